@@ -1,0 +1,162 @@
+/** `turnkeep up`: the whole deployment in one process, over real NATS and Postgres. */
+import { once } from "node:events";
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join, resolve } from "node:path";
+import type { Settings } from "../schemas/settings/index.js";
+import { engineAnswers, hasImage, openEngine } from "../services/sandbox-docker/engine.js";
+import { buildImage, defaultImage } from "../services/sandbox-docker/image.js";
+import { describeError, SetupError } from "../shared/errors.js";
+import { type OnStop, startService } from "../shared/service.js";
+import { applyFlags, type SharedFlags } from "./commands/flags.js";
+import { hasModelRoute, loadSettings } from "./config.js";
+import { say, stopRequested } from "./lifetime.js";
+import { ensurePrograms, type Program } from "./private/install.js";
+import { startPrivateNats } from "./private/nats.js";
+import { startPrivatePostgres } from "./private/postgres.js";
+import { lockFolder } from "./private/processes.js";
+import { isServiceName, services } from "./services.js";
+
+export interface UpFlags extends SharedFlags {
+  readonly data: string;
+  readonly provider?: string;
+}
+
+/** On a laptop, Ctrl-C should not take half a minute. */
+const DRAIN_SECONDS = 5;
+
+export async function up(flags: UpFlags): Promise<void> {
+  const stop = stopRequested();
+  const settings = applyFlags(loadSettings(flags.config), flags);
+  const data = resolve(flags.data);
+  const running = await startService(async (onStop) => {
+    mkdirSync(data, { recursive: true, mode: 0o700 });
+    onStop(lockFolder(data));
+    const connectionFile = join(data, "connection.json");
+    rmSync(connectionFile, { force: true });
+    await checkPortIsFree(settings);
+
+    const providers = await chooseProviders(settings, flags.provider);
+    chooseModel(settings);
+    await startPrivateServers(settings, data, providers.includes("local"), onStop);
+    if (providers.includes("docker")) await ensureDefaultImage(settings);
+    settings.store ??= { type: "folder", path: join(data, "store"), shared: true };
+    if (settings.store.type === "folder") settings.store.shared = true;
+    if (!flags.config) settings.worker.drain_seconds = DRAIN_SECONDS;
+
+    const http = await startServices(settings, providers, onStop);
+    const { nats, postgres } = settings;
+    const connection = {
+      http,
+      nats: nats.url,
+      natsToken: nats.token ?? null,
+      postgres: postgres.url,
+      pid: process.pid,
+      namespace: settings.namespace,
+    };
+    writeFileSync(`${connectionFile}.new`, `${JSON.stringify(connection, null, 2)}\n`, { mode: 0o600 });
+    renameSync(`${connectionFile}.new`, connectionFile);
+    onStop(() => rmSync(connectionFile, { force: true }));
+    say(greeting(settings, http));
+    return {};
+  });
+  await stop;
+  say("Stopping…");
+  await running.stop();
+}
+
+/** Asked first, so that a taken port is not found only after minutes of set-up. */
+async function checkPortIsFree({ gateway: { host, port } }: Settings): Promise<void> {
+  const probe = createServer();
+  await once(probe.listen(port, host), "listening").catch((error: unknown) => {
+    throw new SetupError(
+      `Cannot listen on port ${port}: ${describeError(error)}. Stop what uses it, or choose another with --port.`,
+    );
+  });
+  await once(probe.close(), "close");
+}
+
+/** The default provider first, then any other that an agent names. */
+async function chooseProviders(settings: Settings, asked: string | undefined): Promise<string[]> {
+  const chosen = asked ?? settings.provider;
+  settings.provider = chosen ?? ((await engineAnswers(openEngine(settings.docker.host))) ? "docker" : "local");
+  const why = chosen
+    ? ""
+    : settings.provider === "docker"
+      ? " (an engine answers)"
+      : " (no Docker engine answers; bubblewrap isolates each session)";
+  say(`Provider: ${settings.provider}${why}`);
+  return [...new Set([settings.provider, ...Object.values(settings.agents).flatMap((agent) => agent.provider ?? [])])];
+}
+
+function chooseModel(settings: Settings): void {
+  if (settings.models.scripted) {
+    say("Model: scripted, as asked. No real model is called.");
+  } else if (hasModelRoute(settings)) {
+    say("Model: the vendors', through the worker's proxy.");
+  } else {
+    settings.models.scripted = true;
+    say("Model: scripted, because no key is set. Set ANTHROPIC_API_KEY or OPENAI_API_KEY for a real one.");
+  }
+}
+
+async function startPrivateServers(
+  settings: Settings,
+  data: string,
+  needsBubblewrap: boolean,
+  onStop: OnStop,
+): Promise<void> {
+  const needed: Record<Program, boolean> = {
+    postgres: !settings.postgres.url,
+    "nats-server": !settings.nats.url,
+    bwrap: needsBubblewrap,
+  };
+  await ensurePrograms((Object.keys(needed) as Program[]).filter((program) => needed[program]));
+  if (needed.postgres) {
+    say("Starting a private Postgres…");
+    const postgres = await startPrivatePostgres(join(data, "postgres"));
+    onStop(postgres.stop);
+    settings.postgres.url = postgres.url;
+  }
+  if (needed["nats-server"]) {
+    say("Starting a private NATS…");
+    const { url, token, stop } = await startPrivateNats(join(data, "nats"));
+    onStop(stop);
+    Object.assign(settings.nats, { url, token });
+  }
+}
+
+/** An image that the configuration names is the operator's to build. */
+async function ensureDefaultImage({ docker: { host, image } }: Settings): Promise<void> {
+  const docker = openEngine(host);
+  if (image !== undefined || !(await engineAnswers(docker)) || (await hasImage(docker, defaultImage()))) return;
+  say("Building the computer's image. The first time, this takes a few minutes…");
+  await buildImage(docker, {
+    base: process.env.TURNKEEP_BASE_IMAGE,
+    progress: (line) => say(`  ${line.slice(0, 120)}`),
+  });
+}
+
+/** Returns the gateway's address. Workers stop first, while the services that end their turns still run. */
+async function startServices(settings: Settings, providers: string[], onStop: OnStop): Promise<string> {
+  say("Starting the services…");
+  for (const start of [services.scheduler, services.committer, services.checkpointer])
+    onStop((await start(settings)).stop);
+  const gateway = await services.gateway(settings);
+  onStop(gateway.stop);
+  for (const name of providers.map((provider) => `sandbox-${provider}`).filter(isServiceName))
+    onStop((await services[name](settings)).stop);
+  return gateway.url;
+}
+
+function greeting({ agents, models }: Settings, http: string): string {
+  const usable = Object.entries(agents).filter(
+    ([, { harness }]) => harness !== "claude" || models.scripted || !models.openai.api_key || models.anthropic.api_key,
+  );
+  const [id = "claude", agent] = usable[0] ?? [];
+  const script = "echo hello > hello.txt; ls";
+  const message =
+    agent?.harness === "shell" ? script : models.scripted ? `$ ${script}` : "Write hello.txt, then list the folder.";
+  const request = `curl ${http}/agents/${encodeURIComponent(id)}/runs -d stream=false -d session_id=demo --data-urlencode 'message=${message}'`;
+  return `\nTurnkeep is ready at ${http}. Try:\n\n  ${request}\n`;
+}

@@ -1,0 +1,28 @@
+# The computer that agents work in. Build it with `turnkeep image build`, which supplies the context.
+# A base needs bash and Node 20 or later with npm; on one without apt, it must already have the tools below.
+ARG BASE=node:22-bookworm-slim
+FROM ${BASE}
+ARG HARNESSES
+USER root
+
+RUN for tool in git rg python3 cc c++ make curl ps; do command -v "$tool" >/dev/null || missing=1; done; \
+    python3 -c 'import ensurepip' 2>/dev/null || missing=1; \
+    if [ -n "$missing" ]; then \
+      apt-get update \
+      && apt-get install -y --no-install-recommends \
+        ca-certificates curl g++ gcc git libc6-dev make procps python3 python3-venv ripgrep \
+      && rm -rf /var/lib/apt/lists/*; \
+    fi
+
+COPY programs/ /opt/turnkeep/
+
+RUN set -e; \
+    command -v node npm bash >/dev/null; \
+    [ -d /opt/turnkeep/node_modules ] || npm install --prefix /opt/turnkeep --ignore-scripts --legacy-peer-deps ${HARNESSES}; \
+    sed -i '/^[^:]*:[^:]*:1000:/d' /etc/passwd /etc/group; \
+    echo 'agent:x:1000:1000:agent:/home/agent:/bin/bash' >> /etc/passwd; \
+    echo 'agent:x:1000:' >> /etc/group; \
+    install -d -o 1000 -g 1000 /workspace /home/agent /runtime
+
+USER 1000:1000
+ENTRYPOINT ["node", "/opt/turnkeep/runtime.mjs"]

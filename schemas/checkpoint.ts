@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { Count, HarnessName, Id, Sha256 } from "./ids.js";
+import { limits } from "./limits.js";
+
+/** A pack in the store. Its id is the hash of its index, which fills its last `index_bytes`. */
+export const PackRef = z.object({ id: Sha256, size: Count, index_bytes: Count });
+export type PackRef = z.infer<typeof PackRef>;
+
+/** Where a checkpoint's chunks are today. The id never changes; the packs do, when they are rewritten. */
+export const CheckpointLocation = z.object({ id: Sha256, packs: z.array(PackRef) });
+export type CheckpointLocation = z.infer<typeof CheckpointLocation>;
+
+export const Conversation = z.object({
+  harness: HarnessName,
+  version: z.string().max(64),
+  native_id: z.string().max(128),
+  /** The transcript, relative to the conversation's tree. */
+  path: z.string().max(1024),
+  bytes: Count,
+  /** SHA-256 over the transcript's chunk hashes. */
+  digest: Sha256,
+});
+export type Conversation = z.infer<typeof Conversation>;
+
+/** A list, not a map, because agent ids are users' text. */
+export const Conversations = z.array(Conversation.extend({ agent_id: Id }));
+export type Conversations = z.infer<typeof Conversations>;
+
+export const RecoveryPoint = z.object({
+  id: z.string(),
+  parent: z.string().nullable(),
+  cause: z.enum(["turn", "command", "import", "fork", "rewind"]),
+  run: Id,
+  /** Null for an empty computer. */
+  checkpoint: Sha256.nullable(),
+  conversations: Conversations,
+});
+export type RecoveryPoint = z.infer<typeof RecoveryPoint>;
+
+/** What a capture could not keep. */
+export const Skipped = z.object({
+  total: Count,
+  entries: z.array(z.object({ path: z.string().max(512), reason: z.string().max(128) })).max(limits.listedPaths),
+});
+export type Skipped = z.infer<typeof Skipped>;
+
+export const Changes = z.object({
+  total: Count,
+  files: z
+    .array(z.object({ path: z.string().max(512), change: z.enum(["added", "modified", "deleted"]) }))
+    .max(limits.listedPaths),
+});
+export type Changes = z.infer<typeof Changes>;
+
+/** The most that a checkpoint may hold, so that it fits the computer that restores it. */
+export const CheckpointLimits = z.object({
+  workspace_bytes: Count,
+  home_bytes: Count,
+  conversation_bytes: Count,
+  entries: Count,
+});
+export type CheckpointLimits = z.infer<typeof CheckpointLimits>;
+
+/** Text that the turn must have added to its transcript: ids of its prompt and of its last answer. */
+export const TranscriptMarks = z.array(z.string().min(1).max(256)).min(1).max(8);
+
+/** An uploaded checkpoint that nobody has verified yet. */
+export const Capture = z.object({
+  checkpoint: Sha256,
+  /** The checkpoint that it shares chunks with. */
+  base: Sha256.nullable(),
+  new_packs: z.array(PackRef),
+  conversations: Conversations,
+  /** The conversation that this turn took part in, if any. */
+  spoke: z.object({ agent_id: Id, marks: TranscriptMarks }).nullable(),
+  limits: CheckpointLimits,
+  skipped: Skipped,
+});
+export type Capture = z.infer<typeof Capture>;

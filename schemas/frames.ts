@@ -1,0 +1,111 @@
+/** What a worker and the runtime say on their channel. The worker checks all that the runtime sends. */
+import { z } from "zod";
+import { AgentSettings } from "./agent.js";
+import { CheckpointLimits, CheckpointLocation, Conversation, Skipped, TranscriptMarks } from "./checkpoint.js";
+import { Failure } from "./errors.js";
+import { Bytes, Count, Id, JsonObject, Sha256 } from "./ids.js";
+import { HarnessOutput, ToolCall } from "./output.js";
+import { Answer } from "./requests.js";
+
+export const RUNTIME_PROTOCOL = 1;
+
+/** The same on every provider, because transcripts hold absolute paths. */
+export const computerPaths = {
+  workspace: "/workspace",
+  home: "/home/agent",
+  runtime: "/runtime",
+  tmp: "/tmp",
+  programs: "/opt/turnkeep",
+} as const;
+
+/** The loopback port in the computer whose connections are tunnelled to the worker's proxy. */
+export const TUNNEL_PORT = 7701;
+
+export const Hello = z.object({ protocol: Count });
+
+/** Readies the computer for a turn. It runs no harness, so it may be repeated. */
+export const Prepare = z.object({
+  op: z.literal("prepare"),
+  /** Given to a new computer only. */
+  restore: CheckpointLocation.nullable(),
+  agent_id: Id,
+  conversation: Conversation.nullable(),
+});
+export type Prepare = z.infer<typeof Prepare>;
+
+export const StagedAttachment = z.object({ name: z.string(), mime_type: z.string().optional(), size: Count });
+export type StagedAttachment = z.infer<typeof StagedAttachment>;
+
+/** Followed by `bytes` messages: those of each attachment in turn, then those of the standard input. */
+export const TakeTurn = z.object({
+  op: z.literal("turn"),
+  run_id: Id,
+  agent_id: Id,
+  agent: AgentSettings,
+  message: z.string(),
+  as_script: z.boolean(),
+  stdin_bytes: Count,
+  attachments: z.array(StagedAttachment),
+  output_schema: JsonObject.nullable(),
+  conversation: Conversation.nullable(),
+});
+export type TakeTurn = z.infer<typeof TakeTurn>;
+
+export const TakeCapture = z.object({
+  op: z.literal("capture"),
+  /** Stopped work: end the harness too, and leave its conversation out. */
+  stopped: z.boolean(),
+  /** For the manifest. */
+  origin: Sha256,
+  exclude: z.array(z.string()),
+  limits: CheckpointLimits,
+});
+export type TakeCapture = z.infer<typeof TakeCapture>;
+
+/** The first message of a stream that the worker opens. */
+export const RuntimeRequest = z.discriminatedUnion("op", [
+  z.object({ op: z.literal("hello") }),
+  Prepare,
+  TakeTurn,
+  TakeCapture,
+]);
+export type RuntimeRequest = z.infer<typeof RuntimeRequest>;
+
+/** The first message of a stream that the runtime opens. Both carry raw bytes after it. */
+export const WorkerRequest = z.discriminatedUnion("op", [
+  z.object({ op: z.literal("tunnel") }),
+  z.object({ op: z.literal("read"), pack: Sha256, offset: Count, length: Count }),
+]);
+export type WorkerRequest = z.infer<typeof WorkerRequest>;
+
+export const Prepared = z.object({ prepared: z.literal(true) });
+
+export const TurnInput = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("bytes"), bytes: Bytes }),
+  z.object({ kind: z.literal("answer"), answer: Answer }),
+]);
+export type TurnInput = z.infer<typeof TurnInput>;
+
+export const TurnMessage = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("output"), output: HarnessOutput }),
+  z.object({ kind: z.literal("approval"), tool: ToolCall }),
+  z.object({ kind: z.literal("result"), failure: Failure.nullable(), structured_output: z.json().optional() }),
+]);
+export type TurnMessage = z.infer<typeof TurnMessage>;
+
+export const CaptureSummary = z.object({
+  kind: z.literal("summary"),
+  checkpoint: Sha256,
+  conversation: z.object({ record: Conversation, marks: TranscriptMarks }).nullable(),
+  skipped: Skipped,
+  /** Commands that the turn had left running. */
+  killed: z.array(z.string().max(256)).max(32),
+});
+export type CaptureSummary = z.infer<typeof CaptureSummary>;
+
+export const CaptureMessage = z.discriminatedUnion("kind", [
+  /** A compressed block, and its part of a pack's index. */
+  z.object({ kind: z.literal("block"), stored: Bytes, description: Bytes }),
+  CaptureSummary,
+]);
+export type CaptureMessage = z.infer<typeof CaptureMessage>;

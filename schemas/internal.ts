@@ -1,0 +1,152 @@
+/** What services say to each other. Clients have no permission for these subjects. */
+import { z } from "zod";
+import { AgentSettings } from "./agent.js";
+import { Changes, CheckpointLocation, RecoveryPoint } from "./checkpoint.js";
+import { Failure } from "./errors.js";
+import { Bytes, Count, Id, JsonObject, message, ProviderName, Sha256 } from "./ids.js";
+import { Output, Spend, ToolCall, Usage } from "./output.js";
+import { Attachment, Refused, StoredBytes } from "./requests.js";
+import { AttemptReport, Component, Continuation, SessionDetails } from "./session-events.js";
+
+const turn = { session_id: Id, run_id: Id };
+const leased = { ...turn, epoch: Count };
+
+export const Done = z.object({ done: z.literal(true) });
+export const DoneOrRefused = z.union([Refused, Done]);
+export type DoneOrRefused = z.infer<typeof DoneOrRefused>;
+
+export const SetAside = message("request.set_aside", { subject: z.string(), reason: z.string(), start: Bytes });
+
+export const TurnReady = message("turn.ready", turn);
+export type TurnReady = z.infer<typeof TurnReady>;
+
+export const TurnOffered = message("turn.offered", turn);
+export type TurnOffered = z.infer<typeof TurnOffered>;
+
+export const OfferReply = z.object({ taken: z.boolean() });
+
+export const LeaseRequested = message("lease.requested", {
+  ...turn,
+  worker_id: z.string(),
+  provider: ProviderName,
+  /** True for an offer made to this worker alone. Any other may be answered with a turn that has waited longer. */
+  directed: z.boolean(),
+});
+export type LeaseRequested = z.infer<typeof LeaseRequested>;
+
+/** What a turn is to do, resolved and free of secrets. */
+export const TurnPlan = z.object({
+  /** Names the conversation. */
+  agent_id: Id,
+  agent: AgentSettings,
+  message: z.string(),
+  /** Run the message as a bash script, whatever the agent's harness. */
+  as_script: z.boolean(),
+  /** The script's standard input. */
+  stdin: StoredBytes.nullable(),
+  attachments: z.array(Attachment),
+  output_schema: JsonObject.nullable(),
+  new_conversation: z.boolean(),
+  commit: z.boolean(),
+});
+export type TurnPlan = z.infer<typeof TurnPlan>;
+
+export const Lease = z.object({
+  ...leased,
+  user_id: Id.nullable(),
+  attempt: Count,
+  /** Reserved for this lease, in case it needs a new computer. */
+  generation: Count,
+  lease_ms: Count,
+  start_ms: Count,
+  run_ms: Count,
+  approval_ms: Count,
+  capture_ms: Count,
+  recovery_point: RecoveryPoint.nullable(),
+  checkpoint: CheckpointLocation.nullable(),
+  plan: TurnPlan,
+  traceparent: z.string().optional(),
+});
+export type Lease = z.infer<typeof Lease>;
+
+export const LeaseReply = z.object({ lease: Lease.nullable() });
+
+export const Progress = z.discriminatedUnion("phase", [
+  z.object({ phase: z.literal("renew") }),
+  z.object({ phase: z.literal("start"), generation: Count, resumed: z.boolean() }),
+  z.object({ phase: z.literal("pause"), tools: z.array(ToolCall) }),
+  z.object({ phase: z.literal("capture") }),
+  z.object({ phase: z.literal("finish"), report: AttemptReport }),
+]);
+export type Progress = z.infer<typeof Progress>;
+
+export const LeaseProgress = message("lease.progress", { ...leased, progress: Progress });
+export type LeaseProgress = z.infer<typeof LeaseProgress>;
+
+export const LeaseStanding = z.object({
+  held: z.boolean(),
+  cancel_reason: z.string().nullable(),
+  continuation: Continuation.nullable(),
+});
+export type LeaseStanding = z.infer<typeof LeaseStanding>;
+
+export const WorkerLoad = z.object({ running: Count, warm: Count, max_concurrency: Count });
+export type WorkerLoad = z.infer<typeof WorkerLoad>;
+
+export const WorkerHeartbeat = message("worker.heartbeat", {
+  worker_id: z.string(),
+  provider: ProviderName,
+  load: WorkerLoad,
+  leaving: z.boolean(),
+});
+export type WorkerHeartbeat = z.infer<typeof WorkerHeartbeat>;
+
+export const HeartbeatReply = z.object({ deployment_id: z.string(), live_workers: z.array(z.string()) });
+export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
+
+/** Tells a worker that a renewal would bring news. */
+export const LeaseNudged = message("lease.nudged", turn);
+
+export const RetireRequested = message("computer.retire", { session_id: Id });
+export const SweepRequested = message("computers.sweep", {});
+export const RemovedReply = z.object({ removed: Count, busy: z.boolean() });
+export type RemovedReply = z.infer<typeof RemovedReply>;
+
+export const OutputBatch = message("output.batch", {
+  ...leased,
+  /** Counts from 0 in each epoch. */
+  n: Count,
+  output: z.array(Output),
+  /** Spent since the batch before. */
+  usage: Usage.nullable(),
+  want_spend: z.boolean(),
+});
+export type OutputBatch = z.infer<typeof OutputBatch>;
+
+export const OutputReply = z.object({ accepted: z.boolean(), spend: Spend.nullable() });
+export type OutputReply = z.infer<typeof OutputReply>;
+
+export const CheckpointCaptured = message("checkpoint.captured", leased);
+export type CheckpointCaptured = z.infer<typeof CheckpointCaptured>;
+
+export const CommitterWork = z.discriminatedUnion("type", [
+  message("checkpoint.verified", { ...leased, checkpoint: Sha256, changes: Changes, verify_ms: z.number() }),
+  message("checkpoint.rejected", { ...leased, failure: Failure }),
+  /** Asks the committer to act on a turn that needs no verification. */
+  message("turn.settle", turn),
+]);
+export type CommitterWork = z.infer<typeof CommitterWork>;
+
+export const SessionCommand = z.discriminatedUnion("type", [
+  message("session.create", {
+    session_id: Id,
+    user_id: Id.nullable(),
+    component: Component.nullable(),
+    details: SessionDetails,
+  }),
+  message("session.update", { session_id: Id, details: SessionDetails }),
+]);
+export type SessionCommand = z.infer<typeof SessionCommand>;
+
+export const SessionDelete = message("session.delete", { session_id: Id });
+export type SessionDelete = z.infer<typeof SessionDelete>;

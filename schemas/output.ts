@@ -1,0 +1,50 @@
+/** What a turn says while it runs, before the committer numbers it. */
+import { z } from "zod";
+import { Count, JsonObject } from "./ids.js";
+
+export const ToolCall = z.object({
+  tool_call_id: z.string().max(256),
+  tool_name: z.string().max(256),
+  tool_args: JsonObject,
+  result: z.string().optional(),
+  tool_call_error: z.boolean().optional(),
+});
+export type ToolCall = z.infer<typeof ToolCall>;
+
+/** All that a computer may put into a run's stream. */
+export const HarnessOutput = z.discriminatedUnion("event", [
+  z.object({ event: z.literal("RunContent"), content: z.string(), reasoning_content: z.string().optional() }),
+  z.object({ event: z.literal("ToolCallStarted"), tool: ToolCall }),
+  z.object({ event: z.literal("ToolCallCompleted"), tool: ToolCall }),
+]);
+export type HarnessOutput = z.infer<typeof HarnessOutput>;
+
+export const AnsweredCall = ToolCall.extend({ confirmed: z.boolean(), confirmation_note: z.string().nullish() });
+
+export const Output = z.discriminatedUnion("event", [
+  ...HarnessOutput.options,
+  z.object({ event: z.literal("RunStarted"), model: z.string(), model_provider: z.string(), attempt: Count }),
+  z.object({ event: z.literal("RunPaused"), tools: z.array(ToolCall) }),
+  z.object({ event: z.literal("RunContinued"), tools: z.array(AnsweredCall), answered_by: z.string().nullable() }),
+  /** Something that the user should know and that does not end the run, such as a denied host. */
+  z.object({ event: z.literal("CustomEvent"), name: z.string(), message: z.string(), details: JsonObject.optional() }),
+]);
+export type Output = z.infer<typeof Output>;
+
+export const Usage = z.object({
+  /** Without cached tokens. */
+  input_tokens: Count,
+  output_tokens: Count,
+  cache_read_tokens: Count,
+  cache_write_tokens: Count,
+  reasoning_tokens: Count,
+  /** US dollars, for the calls whose model has a known price. */
+  cost: z.number().nonnegative(),
+});
+export type Usage = z.infer<typeof Usage>;
+
+const Spent = z.object({ tokens: Count, cost: z.number() });
+
+/** What has been spent so far, for budgets. The user's figure covers the current UTC day. */
+export const Spend = z.object({ run: Spent, session: Spent, user: Spent });
+export type Spend = z.infer<typeof Spend>;

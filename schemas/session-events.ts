@@ -1,0 +1,138 @@
+/** The facts of a session. Folding them in `seq` order gives its rows. */
+import { z } from "zod";
+import { Capture, Conversations, RecoveryPoint } from "./checkpoint.js";
+import { Failure } from "./errors.js";
+import { Count, Encoding, Id, Instant, JsonObject, ProviderName, Sha256 } from "./ids.js";
+import { ToolCall } from "./output.js";
+import { Answer, ComponentType } from "./requests.js";
+import { CancellationStage } from "./run-events.js";
+
+export const Component = z.object({ type: ComponentType, id: Id, name: z.string() });
+export type Component = z.infer<typeof Component>;
+
+export const SessionDetails = z.object({
+  name: z.string().optional(),
+  metadata: JsonObject.optional(),
+  session_state: JsonObject.optional(),
+  summary: JsonObject.optional(),
+  forked_from: z.object({ session_id: Id, run_id: Id }).optional(),
+});
+export type SessionDetails = z.infer<typeof SessionDetails>;
+
+/** The rules that a run was admitted under. They travel with it, so any service can apply them. */
+export const QueuePolicy = z.object({
+  wait_ms: Count,
+  start_ms: Count,
+  capture_ms: Count,
+  commit_ms: Count,
+  approval_ms: Count,
+  retry_delay_ms: Count,
+});
+export type QueuePolicy = z.infer<typeof QueuePolicy>;
+
+/** Files and conversations that are already verified, and that a fork or rewind takes over. */
+export const Adoption = z.object({ checkpoint: Sha256.nullable(), conversations: Conversations });
+export type Adoption = z.infer<typeof Adoption>;
+
+/** Where a workflow stands. */
+export const Step = z.object({
+  index: Count,
+  name: z.string(),
+  /** How often the workflow has looped back, by the index of the step that sent it. */
+  loops: z.array(Count),
+  /** Whether a person must confirm the step before it runs. */
+  confirm: z.boolean(),
+});
+export type Step = z.infer<typeof Step>;
+
+/** What was resolved when the turn was claimed. */
+export const Terms = z.object({
+  run_ms: Count,
+  max_attempts: Count,
+  /** False where the turn's changes are thrown away. */
+  commit: z.boolean(),
+  /** The stored version that was used. */
+  version: Count.nullable(),
+  /** For a workflow: this step, and the step that follows its success or its failure. */
+  route: z.object({ step: Step, passed: Step.nullable(), failed: Step.nullable() }).nullable(),
+});
+export type Terms = z.infer<typeof Terms>;
+
+export const Timings = z.record(z.string().max(32), z.number());
+export type Timings = z.infer<typeof Timings>;
+
+/** What a worker knows at the end of an attempt. */
+export const AttemptReport = z.object({
+  /** Null where the turn succeeded. With a capture beside it, the capture is stopped work. */
+  failure: Failure.nullable(),
+  capture: Capture.nullable(),
+  /** The answer as data, where the run asked for an `output_schema`. */
+  structured_output: z.json().optional(),
+  /** Whether the worker keeps the computer for the next turn. */
+  kept_warm: z.boolean(),
+  timings_ms: Timings,
+});
+export type AttemptReport = z.infer<typeof AttemptReport>;
+
+export const Continuation = z.object({ id: Id.nullable(), answers: z.array(Answer), answered_by: Id.nullable() });
+export type Continuation = z.infer<typeof Continuation>;
+
+export const EndStatus = z.enum(["COMPLETED", "CANCELLED", "ERROR"]);
+export type EndStatus = z.infer<typeof EndStatus>;
+
+function fact<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+const run = { run_id: Id };
+
+export const SessionFact = z.discriminatedUnion("type", [
+  fact("session.created", { user_id: Id.nullable(), component: Component.nullable(), details: SessionDetails }),
+  fact("session.updated", { details: SessionDetails }),
+  /** The only fact left after a deletion, so it repeats the counters that must never fall. */
+  fact("session.deleted", { epoch: Count, generation: Count, last_session_seq: Count }),
+  fact("turn.admitted", {
+    ...run,
+    session_seq: Count,
+    component: Component,
+    cause: RecoveryPoint.shape.cause,
+    provider: ProviderName,
+    encoding: Encoding,
+    fair_rank: Count,
+    policy: QueuePolicy,
+    adopt: Adoption.nullable(),
+    step: Step.nullable(),
+  }),
+  /** The turn is at the head of its session, and may be offered from `ready_at`. */
+  fact("turn.readied", { ...run, ready_at: Instant, provider: ProviderName }),
+  fact("turn.adopting", run),
+  fact("turn.leased", { ...run, epoch: Count, generation: Count, worker_id: z.string(), terms: Terms }),
+  /** From here on, the harness may have acted. */
+  fact("turn.started", { ...run, generation: Count, resumed: z.boolean() }),
+  fact("turn.paused", { ...run, tools: z.array(ToolCall) }),
+  fact("turn.continued", { ...run, continuation: Continuation }),
+  /** The harness has finished, and the worker is capturing. */
+  fact("turn.capturing", run),
+  fact("checkpoint.captured", { ...run, report: AttemptReport }),
+  fact("turn.cancel_requested", { ...run, stage: CancellationStage, reason: z.string() }),
+  fact("turn.requeued", { ...run, failure: Failure }),
+  /** The turn is over without a checkpoint, and waits for the committer to record that. */
+  fact("turn.stopped", { ...run, failure: Failure.nullable(), timings_ms: Timings }),
+  fact("recovery_point.appended", { point: RecoveryPoint, warm_worker: z.string().nullable() }),
+  fact("step.ended", { ...run, failure: Failure.nullable(), next: Step }),
+  fact("run.ended", { ...run, status: EndStatus, failure: Failure.nullable(), stopped_work: Sha256.nullable() }),
+]);
+export type SessionFact = z.infer<typeof SessionFact>;
+export type FactOf<Type extends SessionFact["type"]> = Extract<SessionFact, { type: Type }>;
+
+export const Envelope = z.object({
+  v: z.literal(1),
+  id: z.string(),
+  session_id: Id,
+  seq: Count,
+  causation_id: z.string().nullable(),
+  at: Instant,
+});
+
+export const SessionEvent = z.intersection(Envelope, SessionFact);
+export type SessionEvent = z.infer<typeof SessionEvent>;

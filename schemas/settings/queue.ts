@@ -1,0 +1,34 @@
+import { z } from "zod";
+
+const seconds = z.number().positive();
+
+export const QueueSettings = z.strictObject({
+  max_attempts: z.number().int().min(1).max(10).default(1),
+  /** Before the second attempt. It doubles for each later one, up to ten times. */
+  retry_delay_seconds: z.number().nonnegative().default(5),
+  /** Runs that may wait at once, in the deployment and for one user. */
+  max_queue_depth: z.number().int().positive().default(20_000),
+  max_user_queue_depth: z.number().int().positive().optional(),
+  lease_seconds: z.number().min(1).default(20),
+  wait_timeout_seconds: seconds.default(21_600),
+  start_timeout_seconds: seconds.default(600),
+  timeout_seconds: seconds.default(3600),
+  capture_timeout_seconds: seconds.default(600),
+  commit_timeout_seconds: seconds.default(3600),
+  approval_timeout_seconds: seconds.default(3600),
+  /** How long a hand-over between services may go unanswered before the sweep repeats it. */
+  redrive_seconds: seconds.default(5),
+});
+export type QueueSettings = z.infer<typeof QueueSettings>;
+
+export const WorkerSettings = z.strictObject({
+  max_concurrency: z.number().int().positive().default(8),
+  /** Turns that wait for an approval hold no slot, but each keeps a computer. */
+  max_paused_turns: z.number().int().positive().default(32),
+  warm_computer_seconds: z.number().nonnegative().default(300),
+  max_warm_computers: z.number().int().nonnegative().default(32),
+  /** A computer is frozen after this long without a turn, so that quick exchanges do not pay for it. */
+  pause_after_seconds: z.number().nonnegative().default(2),
+  drain_seconds: z.number().nonnegative().default(30),
+});
+export type WorkerSettings = z.infer<typeof WorkerSettings>;

@@ -1,0 +1,158 @@
+/** Every subject, below `turnkeep.<namespace>.`, and what travels on it. */
+import type { z } from "zod";
+import * as internal from "./internal.js";
+import * as requests from "./requests.js";
+import { RunMessage } from "./run-events.js";
+import { SessionEvent } from "./session-events.js";
+
+export interface Subject<Message extends z.ZodType = z.ZodType> {
+  /** Each `<name>` stands for an id. */
+  readonly pattern: string;
+  readonly about: string;
+  readonly message: Message;
+  /** Whether clients may use it. */
+  readonly public?: true;
+}
+
+/** A request that is answered once its effect has committed. */
+export interface Call<Message extends z.ZodType = z.ZodType, Reply extends z.ZodType = z.ZodType>
+  extends Subject<Message> {
+  readonly reply: Reply;
+}
+
+/** A subject that a JetStream stream keeps. */
+export interface Kept<Message extends z.ZodType = z.ZodType> extends Subject<Message> {
+  readonly stream: "REQUESTS" | "EVENTS" | "OFFERS" | "WORK";
+}
+
+export const subjects = {
+  request: {
+    pattern: "turn.<session>",
+    about: "Asks for a run. Answered by a notice on the run's subject.",
+    message: requests.TurnRequested,
+    stream: "REQUESTS",
+    public: true,
+  },
+  run: {
+    pattern: "run.<session>.<run>",
+    about: "A run's notices and numbered events.",
+    message: RunMessage,
+    public: true,
+  },
+  cancel: {
+    pattern: "cancel.<session>",
+    about: "Cancels a run.",
+    message: requests.CancelRequested,
+    reply: requests.ControlReply,
+    public: true,
+  },
+  continue: {
+    pattern: "continue.<session>",
+    about: "Answers a paused run.",
+    message: requests.ContinueRequested,
+    reply: requests.ControlReply,
+    public: true,
+  },
+  replay: {
+    pattern: "replay.<session>",
+    about: "Reads a page of a run's stored events.",
+    message: requests.ReplayRequested,
+    reply: requests.ReplayReply,
+    public: true,
+  },
+  sessionEvents: {
+    pattern: "event.<session>",
+    about: "Every fact of a session, after it has committed.",
+    message: SessionEvent,
+    stream: "EVENTS",
+  },
+  aside: {
+    pattern: "aside.<session>",
+    about: "A request that could not be read, with the reason.",
+    message: internal.SetAside,
+    stream: "EVENTS",
+  },
+  ready: {
+    pattern: "work.scheduler.<session>",
+    about: "Tells the scheduler that a session has a new head.",
+    message: internal.TurnReady,
+    stream: "WORK",
+  },
+  offer: {
+    pattern: "offer.<provider>.<session>",
+    about: "Invites any worker of a provider to ask for a lease.",
+    message: internal.TurnOffered,
+    stream: "OFFERS",
+  },
+  verify: {
+    pattern: "work.checkpointer.<session>",
+    about: "Asks for a captured checkpoint to be verified.",
+    message: internal.CheckpointCaptured,
+    stream: "WORK",
+  },
+  commit: {
+    pattern: "work.committer.<session>",
+    about: "Asks for a turn to be ended.",
+    message: internal.CommitterWork,
+    stream: "WORK",
+  },
+  lease: {
+    pattern: "scheduler.lease",
+    about: "A worker asks for a lease.",
+    message: internal.LeaseRequested,
+    reply: internal.LeaseReply,
+  },
+  progress: {
+    pattern: "scheduler.progress",
+    about: "A worker renews its lease, or reports a phase.",
+    message: internal.LeaseProgress,
+    reply: internal.LeaseStanding,
+  },
+  heartbeat: {
+    pattern: "scheduler.heartbeat",
+    about: "A worker says that it is alive.",
+    message: internal.WorkerHeartbeat,
+    reply: internal.HeartbeatReply,
+  },
+  sessionCommand: {
+    pattern: "scheduler.session",
+    about: "Creates an empty session, or changes a session's details.",
+    message: internal.SessionCommand,
+    reply: internal.DoneOrRefused,
+  },
+  output: {
+    pattern: "committer.output",
+    about: "A worker's output, to be fenced and numbered.",
+    message: internal.OutputBatch,
+    reply: internal.OutputReply,
+  },
+  deleteSession: {
+    pattern: "committer.delete",
+    about: "Deletes a session.",
+    message: internal.SessionDelete,
+    reply: internal.Done,
+  },
+  warmOffer: {
+    pattern: "worker.<worker>.offer",
+    about: "Invites the worker that has the session's warm computer.",
+    message: internal.TurnOffered,
+    reply: internal.OfferReply,
+  },
+  nudge: {
+    pattern: "worker.<worker>.nudge",
+    about: "Makes a worker renew at once.",
+    message: internal.LeaseNudged,
+  },
+  retire: {
+    pattern: "worker.<worker>.retire",
+    about: "Destroys a session's warm computer.",
+    message: internal.RetireRequested,
+    reply: internal.RemovedReply,
+  },
+  sweep: {
+    pattern: "worker.<worker>.sweep",
+    about: "Removes expired and stray computers.",
+    message: internal.SweepRequested,
+    reply: internal.RemovedReply,
+  },
+} as const satisfies Record<string, Subject | Call | Kept>;

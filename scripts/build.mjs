@@ -1,0 +1,38 @@
+// Compiles the source into dist/, and bundles the runtime that goes into each computer.
+// With --types it also writes the declarations that the package ships.
+import { execFileSync } from "node:child_process";
+import { chmodSync, cpSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { root, SOURCE_FOLDERS } from "./prepare.mjs";
+
+const dist = join(root, "dist");
+const files = SOURCE_FOLDERS.flatMap((folder) =>
+  readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path)),
+);
+const common = { absWorkingDir: root, platform: "node", target: "node20", format: "esm", logLevel: "warning" };
+
+rmSync(dist, { recursive: true, force: true });
+await build({ ...common, entryPoints: files.filter((path) => path.endsWith(".ts")), outdir: dist, outbase: root });
+await build({
+  ...common,
+  entryPoints: ["services/runtime/main.ts"],
+  outfile: join(dist, "runtime.mjs"),
+  bundle: true,
+  minify: true,
+  // Anthropic's licence does not let us pass its SDK on, so the computer loads the copy that the user installed.
+  external: ["@anthropic-ai/claude-agent-sdk"],
+  banner: {
+    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+  },
+});
+for (const path of files.filter((file) => /\.(sql|html|css|svg)$/.test(file)))
+  cpSync(join(root, path), join(dist, path));
+chmodSync(join(dist, "cli/main.js"), 0o755);
+
+if (process.argv.includes("--types")) {
+  execFileSync(join(root, "node_modules/.bin/tsc"), ["--declaration", "--emitDeclarationOnly"], {
+    cwd: root,
+    stdio: "inherit",
+  });
+}

@@ -1,0 +1,62 @@
+// Installs the programs that the tests run against: Debian's where it has them, else conda-forge's.
+
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { run } from "../prepare.mjs";
+
+export const cacheFolder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "turnkeep");
+export const isRoot = process.getuid?.() === 0;
+
+export function succeeds(script) {
+  return spawnSync("sh", ["-c", script], { stdio: "ignore" }).status === 0;
+}
+
+/** `checks` gives, for each Debian package, a shell command that succeeds where it is not needed. */
+export function ensurePackages(checks) {
+  const missing = Object.keys(checks).filter((name) => !succeeds(checks[name]));
+  if (missing.length === 0) return;
+  const install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", ...missing];
+  if (!succeeds("command -v apt-get") || !(isRoot || process.stdin.isTTY || succeeds("sudo -n true"))) {
+    throw new Error(`The tests need more programs. On Debian or Ubuntu: sudo ${install.join(" ")}`);
+  }
+  console.log(`Installing ${missing.join(", ")}…`);
+  for (const command of [["apt-get", "update", "-qq"], install]) {
+    const [program, ...args] = [...(isRoot ? [] : ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", ...command];
+    run(program, args, { stdio: ["inherit", "ignore", "inherit"] });
+  }
+}
+
+/** Puts the program on PATH. Without micromamba it stays missing, and the suites that need it say so. */
+export function ensureCondaProgram(program, condaPackage) {
+  const prefix = join(cacheFolder, condaPackage);
+  if (!existsSync(join(prefix, "bin", program))) {
+    if (succeeds(`command -v ${program}`)) return;
+    if (!succeeds("command -v micromamba"))
+      return console.warn(`${program} is missing, and so is micromamba, which would install it.`);
+    console.log(`Installing ${condaPackage} from conda-forge…`);
+    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", condaPackage], {
+      stdio: ["ignore", "ignore", "inherit"],
+    });
+  }
+  process.env.PATH += delimiter + join(prefix, "bin");
+}
+
+export function ensureTestPrograms() {
+  process.env.PATH += `${delimiter}/usr/sbin`;
+  ensurePackages({
+    postgresql: "command -v initdb || ls /usr/lib/postgresql/*/bin/initdb",
+    "nats-server": "command -v nats-server",
+    bubblewrap: "command -v bwrap",
+    git: "command -v git",
+    curl: "command -v curl",
+    procps: "command -v ps",
+    openssl: "command -v openssl",
+    "python3-venv": "/usr/bin/python3 -c 'import ensurepip'",
+    chromium: "command -v chromium || command -v google-chrome",
+    "fonts-dejavu-core": "fc-list | grep -q .",
+  });
+  ensureCondaProgram("minio", "minio-server");
+  ensureCondaProgram("docker-compose", "docker-compose");
+}

@@ -1,0 +1,39 @@
+import { subjects } from "../../schemas/subjects.js";
+import type { Loop } from "../../shared/async.js";
+import type { Head } from "../../shared/bus/announcer.js";
+import type { Bus } from "../../shared/bus/bus.js";
+import { RefusedError } from "../../shared/errors.js";
+import { deleteSession } from "./deletion.js";
+import { endTurn } from "./ending.js";
+import { OutputCommitter } from "./output.js";
+import type { CommitterParts } from "./parts.js";
+
+const ENDING_CONCURRENCY = 8;
+
+/** Puts each of the committer's handlers on its subject. `backOff` waits a moment for a session's lock. */
+export function attachCommitter(parts: CommitterParts, backOff: () => Promise<void>): Loop[] {
+  const { bus, tables } = parts;
+  const output = new OutputCommitter(parts, backOff);
+  return [
+    bus.consume(subjects.commit, ENDING_CONCURRENCY, (work) => endTurn(parts, work)),
+    bus.serve(subjects.output, {}, (batch) => output.take(batch)),
+    bus.serve(subjects.deleteSession, {}, async (command) => {
+      await deleteSession(parts, command);
+      return { done: true } as const;
+    }),
+    bus.serve(subjects.replay, {}, async (request) => {
+      const page = await tables.readReplayPage(request, request.from_index);
+      if (!page) throw new RefusedError("run_not_found", `Run ${request.run_id} was not found in this session.`);
+      return page;
+    }),
+  ];
+}
+
+/** Offers are the scheduler's to make. */
+export function tellScheduler(bus: Bus, { session_id, turn }: Head): Promise<void> {
+  return bus.store(
+    subjects.ready,
+    { session: session_id },
+    { type: "turn.ready", v: 1, session_id, run_id: turn.run_id },
+  );
+}

@@ -1,0 +1,29 @@
+import type { Settings } from "../../schemas/settings/index.js";
+import { repeat, sleep } from "../../shared/async.js";
+import { Announcer } from "../../shared/bus/announcer.js";
+import { connectService } from "../../shared/connections.js";
+import { type Running, startService } from "../../shared/service.js";
+import { attachCommitter, tellScheduler } from "./handlers.js";
+import { postgresTables } from "./postgres-tables.js";
+
+const OUTBOX_MS = 250;
+
+export function startCommitter(settings: Settings): Promise<Running> {
+  return startService(async (onStop) => {
+    const { db, bus, log, checkReady, report } = await connectService(settings, "committer", onStop);
+    const tables = postgresTables(db, settings.queue);
+    const announcer = new Announcer(bus, log, (head) => tellScheduler(bus, head));
+    onStop(() => announcer.idle());
+    const clearOutbox = async (): Promise<void> => {
+      const published = announcer.takePublished();
+      if (published.length > 0) await tables.clearOutbox(published);
+    };
+    const loops = [
+      ...attachCommitter({ tables, bus, announcer, log }, () => sleep(1)),
+      repeat(OUTBOX_MS, clearOutbox, report),
+    ];
+    onStop(() => Promise.all(loops.map((loop) => loop.stop())));
+    await bus.flush();
+    return { checkReady };
+  });
+}

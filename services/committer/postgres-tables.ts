@@ -1,0 +1,178 @@
+import type { Spend, Usage } from "../../schemas/output.js";
+import type { QueueSettings } from "../../schemas/settings/queue.js";
+import type { Database, Transaction } from "../../shared/db/database.js";
+import { decodeRequest, locateCheckpoint, readAllRunEvents, readReplayPage } from "../../shared/db/reads.js";
+import { clearOutbox, sessionLedger } from "../../shared/db/session-ledger.js";
+import { preview } from "../../shared/text.js";
+import {
+  type CommitterTables,
+  type Cursor,
+  type EndingRows,
+  type OpenRun,
+  type OutputRows,
+  type StreamRows,
+  startOfStream,
+} from "./tables.js";
+
+const DAY_MS = 86_400_000;
+
+type OpenRunRow = Omit<OpenRun, "cursor"> & { cursor: Cursor | null };
+const OPEN_RUNS = `select session_id, user_id, state as turn,
+  (select row_to_json(c) from run_cursors c where c.run_id = t.run_id) as cursor from turns t`;
+
+function openRun(row: OpenRunRow): OpenRun {
+  return { ...row, cursor: row.cursor ?? startOfStream() };
+}
+
+export function postgresTables(db: Database, queue: QueueSettings): CommitterTables {
+  return {
+    ...sessionLedger(db, queue, endingRows),
+    readReplayPage: (run, fromIndex) => readReplayPage(db, run, fromIndex),
+    clearOutbox: (published) => clearOutbox(db, published),
+    transactOutput: (runs, work) =>
+      db.transaction(async (tx) => {
+        // Skipping locked sessions means that this never waits while it holds a lock, so it cannot deadlock.
+        const sessionIds = runs.map((run) => run.session_id);
+        const [[locks], open] = await Promise.all([
+          tx.query<{ now: number; locked: string[] }>(
+            `select now_ms() as now, array(select id from sessions where id = any($1) for update skip locked)
+               || array(select id from unnest($1::text[]) id where not exists (select from sessions s where s.id = id.id)) as locked`,
+            [sessionIds],
+          ),
+          tx.query<OpenRunRow>(`${OPEN_RUNS} where run_id = any($1)`, [runs.map((run) => run.run_id)]),
+        ]);
+        const { now, locked } = locks as { now: number; locked: string[] };
+        return work({
+          ...streamRows(tx),
+          ...spendRows(tx, Math.floor(now / DAY_MS)),
+          now,
+          locked: new Set(locked),
+          runs: new Map(open.map((row) => [row.turn.run_id, openRun(row)])),
+        });
+      }),
+  };
+}
+
+function streamRows(tx: Transaction): StreamRows {
+  return {
+    addEvents: (events, cursors) => {
+      const texts = events.map((event) => JSON.stringify(event));
+      const column = (name: keyof Cursor): unknown[] => [...cursors.values()].map((cursor) => cursor[name]);
+      tx.write(
+        `with added as (
+           insert into run_events (run_id, event_index, name, size, event)
+           select * from unnest($1::text[], $2::integer[], $3::text[], $4::integer[], $5::json[]))
+         insert into run_cursors (run_id, next_index, last_event, epoch, n)
+         select * from unnest($6::text[], $7::integer[], $8::text[], $9::integer[], $10::integer[])
+         on conflict (run_id) do update
+           set next_index = excluded.next_index, last_event = excluded.last_event, epoch = excluded.epoch, n = excluded.n`,
+        [
+          ...[
+            events.map((event) => event.run_id),
+            events.map((event) => event.event_index),
+            events.map((event) => event.event),
+          ],
+          ...[texts.map((text) => Buffer.byteLength(text)), texts],
+          ...[[...cursors.keys()], column("next_index"), column("last_event"), column("epoch"), column("n")],
+        ],
+      );
+    },
+  };
+}
+
+function spendRows(tx: Transaction, day: number): Pick<OutputRows, "addSpend" | "readSpend"> {
+  const spent = `select json_build_object('cost', coalesce(sum(cost), 0),
+    'tokens', coalesce(sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens), 0)) from spend`;
+  return {
+    addSpend: ({ turn, session_id, user_id }, usage) =>
+      tx.write(
+        `insert into spend as s values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+         on conflict (run_id, day) do update set input_tokens = s.input_tokens + $5, output_tokens = s.output_tokens + $6,
+           cache_read_tokens = s.cache_read_tokens + $7, cache_write_tokens = s.cache_write_tokens + $8,
+           reasoning_tokens = s.reasoning_tokens + $9, cost = s.cost + $10`,
+        [
+          ...[turn.run_id, day, session_id, user_id ?? "", usage.input_tokens, usage.output_tokens],
+          ...[usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens, usage.cost],
+        ],
+      ),
+    readSpend: async ({ turn, session_id, user_id }) => {
+      const [row] = await tx.query<Spend>(
+        `select (${spent} where run_id = $1) as run, (${spent} where session_id = $2) as session,
+           (${spent} where user_id = $3 and day = $4) as user`,
+        [turn.run_id, session_id, user_id ?? "", day],
+      );
+      return row as Spend;
+    },
+  };
+}
+
+function endingRows(tx: Transaction): EndingRows {
+  return {
+    ...streamRows(tx),
+    isIntact: async (checkpoint) => (await locateCheckpoint(tx, checkpoint)) !== undefined,
+    readOpenRuns: async (sessionId) =>
+      (await tx.query<OpenRunRow>(`${OPEN_RUNS} where session_id = $1`, [sessionId])).map(openRun),
+
+    readRunSoFar: async (runId) => {
+      type Row = { request: Buffer; cursor: Cursor | null; usage: Usage };
+      const [[row], events] = await Promise.all([
+        tx.query<Row>(
+          `select request, (select row_to_json(c) from run_cursors c where run_id = $1) as cursor,
+             (select json_build_object('input_tokens', coalesce(sum(input_tokens), 0), 'output_tokens', coalesce(sum(output_tokens), 0),
+                'cache_read_tokens', coalesce(sum(cache_read_tokens), 0), 'cache_write_tokens', coalesce(sum(cache_write_tokens), 0),
+                'reasoning_tokens', coalesce(sum(reasoning_tokens), 0), 'cost', coalesce(sum(cost), 0))
+              from spend where run_id = $1) as usage
+           from admissions where run_id = $1`,
+          [runId],
+        ),
+        readAllRunEvents(tx, runId),
+      ]);
+      const { request, cursor, usage } = row as Row;
+      return { request: decodeRequest(request), cursor: cursor ?? startOfStream(), usage, events };
+    },
+
+    addRecoveryPoint: ({ session_id, seq, point, at }) =>
+      tx.write(
+        "insert into recovery_points (session_id, seq, id, run_id, checkpoint, point, created_at) values ($1, $2, $3, $4, $5, $6, $7)",
+        [session_id, seq, point.id, point.run, point.checkpoint, JSON.stringify(point), at],
+      ),
+
+    endRun: ({ session, now }, record, stoppedWork) =>
+      tx.write(
+        `with freed as (delete from turns where run_id = $1), closed as (delete from run_cursors where run_id = $1)
+         insert into runs (run_id, session_id, session_seq, user_id, component_type, component_id, status, error_type,
+           created_at, ended_at, input_preview, content_preview, recovery_point, stopped_work, record)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+        [
+          ...[
+            record.run_id,
+            record.session_id,
+            record.session_seq,
+            record.user_id,
+            record.component.type,
+            record.component.id,
+          ],
+          ...[
+            record.status,
+            record.error_type,
+            record.created_at,
+            now,
+            preview(record.input.message),
+            preview(record.content),
+          ],
+          ...[session.recovery_point?.id, stoppedWork, JSON.stringify(record)],
+        ],
+      ),
+
+    erase: (sessionId) => {
+      const ofItsRuns = "run_id in (select run_id from admissions where session_id = $1)";
+      for (const table of ["run_events", "run_cursors"])
+        tx.write(`delete from ${table} where ${ofItsRuns}`, [sessionId]);
+      for (const table of ["turns", "runs", "recovery_points", "session_events", "event_outbox"]) {
+        tx.write(`delete from ${table} where session_id = $1`, [sessionId]);
+      }
+      tx.write("update admissions set request = null, origin = null where session_id = $1", [sessionId]);
+      tx.write("update spend set session_id = null where session_id = $1", [sessionId]);
+    },
+  };
+}

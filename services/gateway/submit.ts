@@ -1,0 +1,47 @@
+import { TurnRequested, type TurnRequestedInput } from "../../schemas/requests.js";
+import { finalStatus, isPause, type RunQueued } from "../../schemas/run-events.js";
+import { type RunAddress, RunFeed } from "../../shared/bus/run-feed.js";
+import { checked } from "../../shared/bus/versions.js";
+import { readReplayPage, readRun } from "../../shared/db/reads.js";
+import { RefusedError } from "../../shared/errors.js";
+import type { RunRecord } from "../../shared/session/run-record.js";
+import type { Gateway } from "./context.js";
+import { HttpError } from "./http-errors.js";
+
+const ACCEPT_MS = 30_000;
+
+export function openFeed({ bus, db }: Gateway, run: RunAddress): RunFeed {
+  return new RunFeed(bus, run, (fromIndex) => readReplayPage(db, run, fromIndex));
+}
+
+/** Resolves once the run is accepted. The caller closes the feed. */
+export async function submit(
+  gateway: Gateway,
+  input: Omit<TurnRequestedInput, "type" | "v">,
+): Promise<{ feed: RunFeed; queued: RunQueued }> {
+  const request = checked(TurnRequested, { type: "turn.requested", v: 1, ...input });
+  const feed = openFeed(gateway, request);
+  try {
+    return { feed, queued: await feed.submit(request, AbortSignal.timeout(ACCEPT_MS)) };
+  } catch (error) {
+    feed.close();
+    if (error instanceof RefusedError) throw error;
+    throw new HttpError(
+      503,
+      `No scheduler answered. Run ${request.run_id} may still be accepted: poll it, or retry with an Idempotency-Key.`,
+    );
+  }
+}
+
+/** Waits until the run has ended or paused, closes the feed, and returns the run. */
+export async function settled({ db }: Gateway, feed: RunFeed): Promise<RunRecord> {
+  try {
+    for await (const event of feed.events()) {
+      const run = finalStatus(event) || isPause(event) ? await readRun(db, event.run_id) : undefined;
+      if (run && run.status !== "RUNNING") return run;
+    }
+    throw new RefusedError("run_not_found", `Run ${feed.run.run_id} was deleted with its session.`);
+  } finally {
+    feed.close();
+  }
+}

@@ -1,0 +1,44 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { lutimesSync } from "node:fs";
+import type { ByteString } from "../../../shared/checkpoint/tree.js";
+import { native } from "./paths.js";
+
+const SET_TIMES = `
+import os, sys
+for record in sys.stdin.buffer:
+    time, path = record.split()
+    os.utime(bytes.fromhex(path.decode()), ns=(0, int(time)), follow_symlinks=False)
+`;
+
+export type Timed = readonly [path: ByteString, mtimeNs: bigint];
+
+/**
+ * Sets modification times. Node stops at microseconds, so Python does it where the computer has it. Access times
+ * become 1970, from where any access moves them.
+ */
+export async function setTimes(entries: () => Iterable<Timed>): Promise<void> {
+  if (await setWithPython(entries()).catch(() => false)) return;
+  for (const [path, mtimeNs] of entries()) {
+    // As text, because Node reads a negative number as "now". The half keeps rounding from losing a microsecond.
+    lutimesSync(native(path), 0, String((Number(mtimeNs / 1000n) + 0.5) / 1e6));
+  }
+}
+
+async function setWithPython(entries: Iterable<Timed>): Promise<boolean> {
+  const python = spawn("/usr/bin/python3", ["-I", "-S", "-c", SET_TIMES], {
+    stdio: ["pipe", "ignore", "ignore"],
+    cwd: "/",
+  });
+  const exit = once(python, "exit");
+  python.stdin.on("error", () => {});
+  let batch = "";
+  for (const [path, mtimeNs] of entries) {
+    batch += `${mtimeNs} ${Buffer.from(path, "latin1").toString("hex")}\n`;
+    if (batch.length < 65_536) continue;
+    if (!python.stdin.write(batch)) await Promise.race([once(python.stdin, "drain"), exit]);
+    batch = "";
+  }
+  python.stdin.end(batch);
+  return (await exit)[0] === 0;
+}

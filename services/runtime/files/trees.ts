@@ -1,0 +1,156 @@
+/** The trees that a checkpoint holds, as they stand in this computer. */
+import { mkdirSync } from "node:fs";
+import ignore from "ignore";
+import type { CheckpointLimits, CheckpointLocation, Conversation, Skipped } from "../../../schemas/checkpoint.js";
+import { computerPaths } from "../../../schemas/frames.js";
+import { BlockBuilder } from "../../../shared/checkpoint/block-builder.js";
+import { chunkOf, digestOf, sameChunks, sizeOf } from "../../../shared/checkpoint/chunks.js";
+import { encodeManifest } from "../../../shared/checkpoint/manifest.js";
+import type { EncodedBlock } from "../../../shared/checkpoint/pack.js";
+import { PackSource, type ReadPack } from "../../../shared/checkpoint/pack-source.js";
+import { CheckpointReader } from "../../../shared/checkpoint/reader.js";
+import { type ByteString, type DirectoryEntry, displayPath, toByteString } from "../../../shared/checkpoint/tree.js";
+import { errorCode, TurnFailure } from "../../../shared/errors.js";
+import { token } from "../../../shared/hash.js";
+import { CLOCK_TICK_MS, KnownChunks, type MayHideWrite, mappedWriteRule, type TreeNode } from "./live-tree.js";
+import { restoreTrees } from "./restore.js";
+import { type ScanContext, scanTree, type TreeRules } from "./scan.js";
+
+const HOME_CACHES = new Set([
+  ".cache",
+  ".npm/_cacache",
+  ".npm/_logs",
+  ".npm/_update-notifier-last-checked",
+  ".cargo/registry/cache",
+]);
+
+const CONVERSATIONS = `${computerPaths.runtime}/conversations/`;
+
+/** Where an agent's conversation files are kept. Its harness's own folder links here. */
+export function conversationFolder(agentId: string): string {
+  return CONVERSATIONS + token(agentId);
+}
+
+export interface CaptureOrder {
+  readonly origin: string;
+  readonly exclude: readonly string[];
+  readonly limits: CheckpointLimits;
+  readonly mapped: ReadonlySet<ByteString>;
+  /** The agent whose conversation took part in the turn. */
+  readonly agentId: string | undefined;
+}
+
+export interface CapturedTrees {
+  readonly checkpoint: string;
+  readonly skipped: Skipped;
+}
+
+export class Trees {
+  private readonly known = new KnownChunks();
+  private readonly writeRules = new Map<ByteString, MayHideWrite>();
+  private nodes = new Map<ByteString, TreeNode>();
+  /** For each tree: when something else could first write to it, after it was last looked at. */
+  private readonly thawedAt = new Map<ByteString, number>();
+
+  async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
+    const reader = await CheckpointReader.open(new PackSource(read), location.packs);
+    const { workspace, home, conversations } = await reader.manifest(location.id);
+    const roots = new Map([...conversations].map(([agent, root]) => [CONVERSATIONS + agent, root]));
+    roots.set(computerPaths.workspace, workspace).set(computerPaths.home, home);
+    this.nodes = await restoreTrees(reader, roots, this.known).catch((error: unknown) => {
+      if (errorCode(error) !== "ENOSPC") throw error;
+      throw new TurnFailure(
+        "workspace_full",
+        "The session's files do not fit this computer. Raise the agent's limits.workspace_mb.",
+      );
+    });
+  }
+
+  /** Call this just before anything but the runtime runs. */
+  noteThaw(): void {
+    for (const root of this.nodes.keys()) if (!this.thawedAt.has(root)) this.thawedAt.set(root, Date.now());
+  }
+
+  /** Whether an agent's conversation files are still those of the checkpoint. If not, the computer must be retired. */
+  async isConversationUntouched(agentId: string): Promise<boolean> {
+    const root = conversationFolder(agentId);
+    const before = this.nodes.get(root)?.entry as DirectoryEntry | undefined;
+    const drop = { add: () => undefined };
+    const unlimited = { isExcluded: undefined, maxBytes: Number.MAX_VALUE, maxEntries: Number.MAX_VALUE, setting: "" };
+    const context = {
+      blocks: { files: drop, listings: drop },
+      skipped: { total: 0, entries: [] },
+      mapped: new Set<string>(),
+    };
+    return sameChunks(before?.chunks ?? [], (await this.scan(root, context, unlimited)).chunks);
+  }
+
+  /** The length and digest of a transcript, as it was last restored or captured. */
+  transcript(agentId: string, path: string): Pick<Conversation, "bytes" | "digest"> | undefined {
+    let node = this.nodes.get(conversationFolder(agentId));
+    for (const name of toByteString(path).split("/")) node = node?.children?.find((child) => child.entry.name === name);
+    return node?.entry.kind === "file"
+      ? { bytes: sizeOf(node.entry.chunks), digest: digestOf(node.entry.chunks) }
+      : undefined;
+  }
+
+  async capture(order: CaptureOrder, emit: (block: EncodedBlock) => Promise<void>): Promise<CapturedTrees> {
+    const { limits, mapped, agentId } = order;
+    const blocks = { files: new BlockBuilder(emit), listings: new BlockBuilder(emit) };
+    const context = { blocks, mapped, skipped: { total: 0, entries: [] } };
+    const rules = (maxBytes: number, setting: string, isExcluded?: TreeRules["isExcluded"]) =>
+      ({ maxBytes, maxEntries: limits.entries, setting: `limits.${setting}`, isExcluded }) as const;
+
+    const { workspace: workspaceRoot, home: homeRoot } = computerPaths;
+    const workspace = await this.scan(
+      workspaceRoot,
+      context,
+      rules(limits.workspace_bytes, "workspace_mb", excluder(order.exclude)),
+    );
+    const home = await this.scan(
+      homeRoot,
+      context,
+      rules(limits.home_bytes, "home_mb", (path) => HOME_CACHES.has(path)),
+    );
+    if (agentId !== undefined)
+      await this.scan(conversationFolder(agentId), context, rules(limits.conversation_bytes, "runtime_mb"));
+
+    const conversations = new Map<string, DirectoryEntry>();
+    for (const [root, { entry, children }] of this.nodes) {
+      if (root.startsWith(CONVERSATIONS) && children?.length)
+        conversations.set(root.slice(CONVERSATIONS.length), entry as DirectoryEntry);
+    }
+    const manifest = encodeManifest({ origin: order.origin, workspace, home, conversations });
+    const chunk = chunkOf(manifest);
+    await blocks.listings.add(chunk, manifest);
+    await blocks.files.flush();
+    await blocks.listings.flush();
+    this.known.settle();
+    return { checkpoint: chunk.hash, skipped: context.skipped };
+  }
+
+  private async scan(
+    root: ByteString,
+    context: Omit<ScanContext, "known" | "trustedBefore">,
+    rules: Omit<TreeRules, "root" | "mayHideWrite">,
+  ): Promise<DirectoryEntry> {
+    mkdirSync(root, { recursive: true });
+    const mayHideWrite = this.writeRules.get(root) ?? mappedWriteRule(root);
+    this.writeRules.set(root, mayHideWrite);
+    const trustedBefore = (this.thawedAt.get(root) ?? Number.POSITIVE_INFINITY) - CLOCK_TICK_MS;
+    const node = await scanTree(
+      { ...context, known: this.known, trustedBefore },
+      { ...rules, root, mayHideWrite },
+      this.nodes.get(root),
+    );
+    this.nodes.set(root, node);
+    this.thawedAt.delete(root);
+    return node.entry as DirectoryEntry;
+  }
+}
+
+function excluder(patterns: readonly string[]): TreeRules["isExcluded"] {
+  if (patterns.length === 0) return undefined;
+  const matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
+  return (path, isDirectory) => matcher.ignores(displayPath(path) + (isDirectory ? "/" : ""));
+}

@@ -1,0 +1,78 @@
+import type { JsonObject } from "../../../schemas/ids.js";
+import type { HarnessOutput, ToolCall } from "../../../schemas/output.js";
+import type { Incoming } from "./json-rpc.js";
+
+type Item = { id: string; status?: string } & (
+  | { type: "agentMessage"; text: string }
+  | { type: "commandExecution"; command: string; cwd: string; aggregatedOutput: string | null; exitCode: number | null }
+  | { type: "fileChange"; changes: Array<{ path: string; kind: { type: string } }> }
+  | { type: "webSearch"; query: string }
+  | {
+      type: "mcpToolCall";
+      server: string;
+      tool: string;
+      arguments: JsonObject | null;
+      result: { content: Array<{ text?: string }> } | null;
+      error: { message: string } | null;
+    }
+);
+
+interface Params {
+  readonly threadId?: string;
+  readonly itemId?: string;
+  readonly delta?: string;
+  readonly item?: Item;
+}
+
+/** Turns the notifications of one Codex turn into output, with AgentOS's names for its tools. */
+export class CodexOutput {
+  private speaking: string | undefined;
+
+  constructor(private readonly threadId: string) {}
+
+  *translate({ method, params }: Incoming): Generator<HarnessOutput> {
+    const { threadId, itemId, delta = "", item } = (params ?? {}) as Params;
+    const isMain = threadId === this.threadId;
+    if (method === "item/agentMessage/delta" && isMain) yield this.text(itemId, delta);
+    if (/^item\/reasoning\/\w*[tT]extDelta$/.test(method) && isMain)
+      yield { event: "RunContent", content: "", reasoning_content: delta };
+    if (!item || !(method === "item/started" || method === "item/completed")) return;
+    if (item.type === "agentMessage" && isMain && method === "item/completed" && this.speaking !== item.id) {
+      yield this.text(item.id, item.text);
+    }
+    const described = describe(item);
+    if (!described) return;
+    const { result, ...call } = { tool_call_id: item.id, ...described };
+    const tool_call_error = item.status === "failed" || item.status === "declined";
+    yield method === "item/started"
+      ? { event: "ToolCallStarted", tool: call }
+      : { event: "ToolCallCompleted", tool: { ...call, result, tool_call_error } };
+  }
+
+  private text(itemId: string | undefined, delta: string): HarnessOutput {
+    const separator = this.speaking === undefined || this.speaking === itemId ? "" : "\n\n";
+    this.speaking = itemId;
+    return { event: "RunContent", content: separator + delta };
+  }
+}
+
+function describe(item: Item): Omit<ToolCall, "tool_call_id"> | undefined {
+  switch (item.type) {
+    case "commandExecution": {
+      const result = (item.aggregatedOutput ?? "") + (item.exitCode ? `\n[exit code ${item.exitCode}]` : "");
+      return { tool_name: "shell", tool_args: { command: item.command, cwd: item.cwd }, result };
+    }
+    case "fileChange": {
+      const changes = item.changes.map(({ path, kind }) => ({ path, kind: kind.type }));
+      return { tool_name: "apply_patch", tool_args: { changes }, result: item.status };
+    }
+    case "webSearch":
+      return { tool_name: "web_search", tool_args: { query: item.query }, result: "" };
+    case "mcpToolCall": {
+      const result = item.error?.message ?? item.result?.content.map((part) => part.text ?? "").join(" ");
+      return { tool_name: `mcp__${item.server}__${item.tool}`, tool_args: item.arguments ?? {}, result };
+    }
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,42 @@
+/** The one interface behind which Claude Code and Codex sit. */
+import type { z } from "zod";
+import type { HarnessOutput, ToolCall } from "../../../schemas/output.js";
+import type { Answer } from "../../../schemas/requests.js";
+import type { AttachedFile } from "../attachments.js";
+import type { Process } from "../processes.js";
+
+export interface TurnPrompt {
+  readonly message: string;
+  readonly attachments: readonly AttachedFile[];
+  /** For scripts. */
+  readonly stdin: AsyncIterable<Uint8Array>;
+}
+
+export interface TurnIo {
+  /** Resolves once the worker can take more. */
+  emit(output: HarnessOutput): Promise<void>;
+  /** Pauses the run until a person has answered. */
+  approve(tool: ToolCall): Promise<Answer>;
+}
+
+export interface TurnOutcome {
+  readonly structuredOutput?: z.core.util.JSONType;
+  /** Where the turn was written down. */
+  readonly spoke?: {
+    readonly version: string;
+    readonly nativeId: string;
+    /** The transcript, relative to the agent's conversation folder. */
+    readonly path: string;
+    /** Text that this turn has added to it, at its start and at its end. */
+    readonly marks: string[];
+  };
+}
+
+export interface Harness {
+  /** Resolves once the harness is idle and its transcript holds the whole turn. Throws where the turn failed. */
+  turn(prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome>;
+  /** False where the process has ended, or would not act as a new one would. */
+  canContinue(): boolean;
+  /** The harness and its helpers, which are stopped between turns. Every other process is killed. */
+  ownProcesses(all: readonly Process[]): ReadonlySet<number>;
+}

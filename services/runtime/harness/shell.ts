@@ -1,0 +1,54 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { Readable } from "node:stream";
+import { setImmediate as nextLoop } from "node:timers/promises";
+import { computerPaths } from "../../../schemas/frames.js";
+import { MiB } from "../../../schemas/limits.js";
+import { TurnFailure } from "../../../shared/errors.js";
+import { tailOf } from "./child.js";
+import { toolEnvironment } from "./environment.js";
+import type { TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
+
+/** A file, because one argument may not be longer than 128 KiB. */
+const SCRIPT = `${computerPaths.runtime}/script`;
+/** More than a pipe holds. Whatever comes after that much, once bash has ended, is not the script's own output. */
+const MAX_BYTES_AFTER_EXIT = MiB;
+
+/** Runs the message as a bash script. Its standard output is the content, and a non-zero exit fails the turn. */
+export async function runScript(prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> {
+  writeFileSync(SCRIPT, prompt.message);
+  const env = { ...toolEnvironment(), TURNKEEP_ATTACHMENTS: prompt.attachments.map(({ path }) => path).join("\n") };
+  // In a process group of its own, so that a script's `kill 0` does not reach the runtime.
+  const bash = spawn("bash", [SCRIPT], { cwd: computerPaths.workspace, env, detached: true });
+  const exit = once(bash, "exit") as Promise<[number | null, string | null]>;
+  const errors = tailOf(bash.stderr);
+  bash.stdin.on("error", () => {});
+  Readable.from(prompt.stdin)
+    .on("error", () => bash.kill("SIGKILL"))
+    .pipe(bash.stdin);
+
+  let heard = 0;
+  let sending: Promise<void> = Promise.resolve();
+  bash.stdout.setEncoding("utf8").on("data", (content: string) => {
+    heard += content.length;
+    bash.stdout.pause();
+    sending = sending.then(() => io.emit({ event: "RunContent", content })).then(() => void bash.stdout.resume());
+    sending.catch(() => {});
+  });
+
+  const [code, signal] = await exit;
+  // A job left in the background keeps the pipe open, so read until it is empty, not until it closes.
+  for (let before = -1, limit = heard + MAX_BYTES_AFTER_EXIT; heard !== before && heard < limit; ) {
+    before = heard;
+    await sending;
+    await nextLoop();
+    await nextLoop();
+  }
+  bash.stdout.destroy();
+  bash.stderr.destroy();
+  await sending;
+  if (code === 0) return {};
+  const ending = signal ? `was ended by ${signal}` : `exited with status ${code}`;
+  throw new TurnFailure("command_failed", `The script ${ending}. ${errors()}`.trim());
+}

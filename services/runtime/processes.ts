@@ -1,0 +1,106 @@
+/** The other processes of this computer. They all run as our user, in our own PID namespace. */
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ByteString } from "../../shared/checkpoint/tree.js";
+import { TurnFailure } from "../../shared/errors.js";
+
+const SETTLE_LIMIT_MS = 10_000;
+
+export interface Process {
+  readonly pid: number;
+  readonly parent: number;
+  readonly name: string;
+  readonly state: string;
+}
+
+function readProc(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+export function executableOf({ pid }: Process): string {
+  try {
+    return readlinkSync(`/proc/${pid}/exe`);
+  } catch {
+    return "";
+  }
+}
+
+export function environmentOf({ pid }: Process): string[] {
+  return readProc(pid, "environ").split("\0");
+}
+
+function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
+
+function listProcesses(): Process[] {
+  return readdirSync("/proc").flatMap((entry) => {
+    const pid = Number(entry);
+    // Process 1 only reaps orphans, and one that we may not signal belongs to the provider.
+    if (!(pid > 1) || pid === process.pid || !signal(pid, 0)) return [];
+    const [, name = "", state = "", parent, threads] =
+      /^\d+ \((.*)\) (\S) (\d+)(?: \S+){15} (\d+)/s.exec(readProc(pid, "stat")) ?? [];
+    // A process whose first thread has ended shows as a zombie while its other threads run on.
+    const isGone = state === "" || state === "X" || (state === "Z" && threads === "1");
+    return isGone ? [] : [{ pid, parent: Number(parent), name, state }];
+  });
+}
+
+export interface Quiet {
+  /** The commands that were killed. */
+  readonly killed: string[];
+  /** Files that a stopped process has mapped for writing. It may change them later with no sign. */
+  readonly mapped: ReadonlySet<ByteString>;
+}
+
+/** Stops the processes that `keep` chooses and kills the rest. Afterwards nothing but the runtime can write a file. */
+export async function quiesce(keep: (all: readonly Process[]) => ReadonlySet<number>): Promise<Quiet> {
+  const killed = new Map<number, string>();
+  const giveUpAt = performance.now() + SETTLE_LIMIT_MS;
+  for (let round = 0; ; round++) {
+    // One signal to all at once, which a process that forks cannot outrun.
+    signal(-1, "SIGSTOP");
+    const all = listProcesses();
+    const kept = keep(all);
+    const strays = all.filter(({ pid }) => !kept.has(pid));
+    for (const { pid, name } of strays) {
+      if (!killed.has(pid)) killed.set(pid, readProc(pid, "cmdline").replaceAll("\0", " ").trim() || name);
+      signal(pid, "SIGKILL");
+    }
+    if (strays.length === 0 && all.every(({ state }) => state === "T" || state === "t")) {
+      return { killed: [...killed.values()], mapped: new Set(all.flatMap(writableMappings)) };
+    }
+    if (performance.now() > giveUpAt)
+      throw new TurnFailure("capture_timeout", "A process of the turn could not be stopped.");
+    if (round > 2) await sleep(1);
+  }
+}
+
+export function thaw(): void {
+  signal(-1, "SIGCONT");
+}
+
+function writableMappings({ pid }: Process): ByteString[] {
+  // Any shared mapping, since one that is read-only now can be made writable without touching the file.
+  return [...readProc(pid, "maps").matchAll(/^\S+ ...s \S+ \S+ \S+ +(\/.*)$/gm)].map(([, path = ""]) =>
+    path.replaceAll("\\012", "\n"),
+  );
+}
+
+/** How often the kernel has killed a process here for lack of memory, where it says so. */
+export function outOfMemoryKills(): number {
+  for (const path of ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"]) {
+    try {
+      return Number(/^oom_kill (\d+)/m.exec(readFileSync(path, "utf8"))?.[1] ?? 0);
+    } catch {}
+  }
+  return 0;
+}

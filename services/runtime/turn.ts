@@ -1,0 +1,55 @@
+/** One turn's stream: bytes and answers come in, and output, questions and one result go out. */
+import type { Duplex } from "node:stream";
+import { type TakeTurn, TurnInput, type TurnMessage } from "../../schemas/frames.js";
+import type { Answer } from "../../schemas/requests.js";
+import { type Deferred, deferred } from "../../shared/async.js";
+import { ProtocolError } from "../../shared/channel/frames.js";
+import { receive, send } from "../../shared/channel/messages.js";
+import { toFailure } from "../../shared/errors.js";
+import { boundOutput, boundTool } from "../../shared/worker/bound-output.js";
+import { stageAttachments } from "./attachments.js";
+import type { Computer } from "./computer.js";
+import type { TurnIo } from "./harness/harness.js";
+
+export async function takeTurn(computer: Computer, request: TakeTurn, stream: Duplex): Promise<void> {
+  const say = (message: TurnMessage): Promise<void> => send(stream, message);
+  const bytes = async function* (size: number): AsyncGenerator<Uint8Array> {
+    for (let missing = size; missing > 0; ) {
+      const input = await receive(stream, TurnInput);
+      if (input.kind !== "bytes") throw new ProtocolError("An answer came where bytes were due.");
+      missing -= input.bytes.length;
+      yield input.bytes;
+    }
+  };
+
+  const questions = new Map<string, Deferred<Answer>>();
+  const listen = async (): Promise<void> => {
+    for (;;) {
+      const input = await receive(stream, TurnInput);
+      if (input.kind === "answer") questions.get(input.answer.tool_call_id)?.resolve(input.answer);
+    }
+  };
+  const io: TurnIo = {
+    emit: async (output) => {
+      for (const part of boundOutput(output)) await say({ kind: "output", output: part });
+    },
+    approve: async (call) => {
+      const tool = boundTool(call);
+      const answer = deferred<Answer>();
+      if (questions.size === 0) listen().catch(() => {});
+      questions.set(tool.tool_call_id, answer);
+      await say({ kind: "approval", tool });
+      return answer.promise;
+    },
+  };
+
+  try {
+    computer.beginTurn();
+    const attachments = await stageAttachments(request.run_id, request.attachments, bytes);
+    const prompt = { message: request.message, attachments, stdin: bytes(request.stdin_bytes) };
+    const { structuredOutput } = await computer.turn(request, prompt, io);
+    await say({ kind: "result", failure: null, structured_output: structuredOutput });
+  } catch (error) {
+    await say({ kind: "result", failure: toFailure(error, "harness_failed") });
+  }
+}

@@ -1,0 +1,88 @@
+/** Computers on this machine, isolated by bubblewrap. They end with their worker, so none is ever left behind. */
+import { spawn } from "node:child_process";
+import { Duplex, type Readable, type Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { AgentSettings } from "../../schemas/agent.js";
+import type { LocalSettings } from "../../schemas/settings/providers.js";
+import { within } from "../../shared/async.js";
+import { describeError, SetupError, TurnFailure } from "../../shared/errors.js";
+import { Computer } from "../../shared/worker/computer.js";
+import type { ComputerSpec, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
+import { bubblewrapCommand, INFO_FD, WRITTEN_FILES } from "./bubblewrap.js";
+
+/** Refuses to start where a computer cannot be isolated. There is no fallback. */
+export async function connectLocal(settings: LocalSettings): Promise<Provider> {
+  const provider: Provider = { create: async (spec) => createComputer(settings, spec), list: async () => [] };
+  const trial = new Computer(
+    createComputer(settings, { session_id: "trial", generation: 0, agent: AgentSettings.parse({ harness: "shell" }) }),
+    0,
+  );
+  try {
+    await within(30_000, trial.checkProtocol(), () => new Error("The runtime does not answer."));
+  } catch (error) {
+    throw new SetupError(
+      `The local provider cannot isolate a computer here: ${describeError(await trial.explain(error))}\n` +
+        "It needs Linux, bubblewrap 0.7 or later (apt-get install bubblewrap), and user namespaces. Otherwise use Docker.",
+    );
+  } finally {
+    await trial.destroy();
+  }
+  return provider;
+}
+
+function createComputer(settings: LocalSettings, { agent }: ComputerSpec): ProvidedComputer {
+  if (agent.network !== "none") {
+    throw new TurnFailure(
+      "agent_unavailable",
+      "The local provider has no network but the tunnel. Use network: none, or the docker provider.",
+    );
+  }
+  const [program, ...args] = bubblewrapCommand(settings, agent.limits) as [string, ...string[]];
+  // Detached, so that Ctrl-C in the worker's terminal does not end turns that the worker would let finish.
+  const child = spawn(program, args, {
+    env: { PATH: process.env.PATH },
+    detached: true,
+    stdio: Array(INFO_FD + 1).fill("pipe"),
+  });
+  for (const stream of child.stdio) stream?.on("error", () => {});
+  for (const [at, content] of Object.values(WRITTEN_FILES).entries()) (child.stdio[3 + at] as Writable).end(content);
+
+  let errors = "";
+  child.stderr.setEncoding("utf8").on("data", (more: string) => {
+    errors = (errors + more).slice(-2000);
+  });
+  let hasEnded = false;
+  const ended = new Promise<void>((resolve) => {
+    child.on("exit", () => resolve());
+    child.on("error", (error) => {
+      errors += error.message;
+      resolve();
+    });
+  }).then(() => {
+    hasEnded = true;
+  });
+  const firstProcess = text((child.stdio as unknown[])[INFO_FD] as Readable)
+    .then((info): number => JSON.parse(info)["child-pid"])
+    .catch(() => undefined);
+
+  return {
+    channel: Duplex.from({ readable: child.stdout, writable: child.stdin }),
+    explainLoss: async () => {
+      await ended;
+      return {
+        code: "computer_lost",
+        message: `The computer ended (${child.signalCode ?? `status ${child.exitCode}`}). ${errors}`.trim(),
+      };
+    },
+    destroy: async () => {
+      // The kernel ends every process of a PID namespace before its first one is gone, and bubblewrap waits for that.
+      const pid = await firstProcess;
+      try {
+        if (!hasEnded && pid !== undefined) process.kill(pid, "SIGKILL");
+        else child.kill("SIGKILL");
+      } catch {}
+      await ended;
+      for (const stream of child.stdio) stream?.destroy();
+    },
+  };
+}

@@ -1,0 +1,33 @@
+import { subjects } from "../../schemas/subjects.js";
+import { KeyedQueue, type Loop } from "../../shared/async.js";
+import { admitThrough } from "./admission.js";
+import { cancelRun, changeSession, continueRun } from "./control.js";
+import { grantLease, recordProgress } from "./leases.js";
+import type { SchedulerParts } from "./parts.js";
+
+/** Fewer than the pool has connections, so that a flood of requests never keeps a renewal waiting. */
+const ADMISSION_SHARE = 0.6;
+const READY_CONCURRENCY = 32;
+
+/** Puts each of the scheduler's handlers on its subject. */
+export function attachScheduler(parts: SchedulerParts, deploymentId: string): Loop[] {
+  const { bus, tables, announcer, settings } = parts;
+  const bySubject = new KeyedQueue();
+  const admissions = Math.max(1, Math.floor(settings.postgres.pool_size * ADMISSION_SHARE));
+  return [
+    bus.requests.watch(admissions, (request) => bySubject.run(request.subject, () => admitThrough(parts, request))),
+    bus.consume(subjects.ready, READY_CONCURRENCY, async ({ session_id }) => {
+      const found = await tables.readHead(session_id);
+      if (found) announcer.handOver(found.head, found.now);
+    }),
+    bus.serve(subjects.lease, {}, async (request) => ({ lease: await grantLease(parts, request) })),
+    bus.serve(subjects.progress, {}, (message) => recordProgress(parts, message)),
+    bus.serve(subjects.cancel, {}, (request) => cancelRun(parts, request)),
+    bus.serve(subjects.continue, {}, (request) => continueRun(parts, request)),
+    bus.serve(subjects.sessionCommand, {}, (command) => changeSession(parts, command)),
+    bus.serve(subjects.heartbeat, {}, async (heartbeat) => ({
+      deployment_id: deploymentId,
+      live_workers: await tables.noteWorker(heartbeat),
+    })),
+  ];
+}

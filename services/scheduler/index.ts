@@ -1,0 +1,37 @@
+import type { Settings } from "../../schemas/settings/index.js";
+import { repeat } from "../../shared/async.js";
+import { Announcer } from "../../shared/bus/announcer.js";
+import { connectService } from "../../shared/connections.js";
+import { type Running, startService } from "../../shared/service.js";
+import { configuredAgents } from "./catalogue.js";
+import { attachScheduler } from "./handlers.js";
+import { offer } from "./offers.js";
+import { ensureDeployment, postgresTables } from "./postgres-tables.js";
+import { sweepOnce } from "./sweep.js";
+
+const SWEEP_MS = 250;
+
+export function startScheduler(settings: Settings): Promise<Running> {
+  return startService(async (onStop) => {
+    const { db, bus, log, deployment, checkReady, report } = await connectService(
+      settings,
+      "scheduler",
+      onStop,
+      ensureDeployment,
+    );
+    const announcer = new Announcer(bus, log, (head) => offer(bus, head));
+    onStop(() => announcer.idle());
+    const parts = {
+      settings,
+      bus,
+      log,
+      announcer,
+      tables: postgresTables(db, settings.queue),
+      catalogue: configuredAgents(settings),
+    };
+    const loops = [...attachScheduler(parts, deployment.id), repeat(SWEEP_MS, () => sweepOnce(parts), report)];
+    onStop(() => Promise.all(loops.map((loop) => loop.stop())));
+    await bus.flush();
+    return { checkReady };
+  });
+}

@@ -1,0 +1,113 @@
+import type { Lease, LeaseProgress, LeaseRequested, LeaseStanding } from "../../schemas/internal.js";
+import { limits } from "../../schemas/limits.js";
+import type { Terms } from "../../schemas/session-events.js";
+import { encode } from "../../shared/codec.js";
+import { TurnFailure, toFailure } from "../../shared/errors.js";
+import { findTurn, holdsLease, type Turn } from "../../shared/session/state.js";
+import { providerOf } from "./catalogue.js";
+import { carryOut, type SchedulerParts } from "./parts.js";
+import type { Candidate } from "./tables.js";
+import { planOf } from "./tasks.js";
+
+/**
+ * Offers wait in the order in which they were made, which would let one user's thousand turns come before another's
+ * one. So a worker that brings an offer gets the turn that is next by fairness, and the offer is made again.
+ */
+export async function grantLease(parts: SchedulerParts, request: LeaseRequested): Promise<Lease | null> {
+  const candidates = await parts.tables.candidates(request);
+  for (const candidate of candidates) {
+    const lease = await tryGrant(parts, request, candidate);
+    if (!lease) continue;
+    const offered = candidates.at(-1) as Candidate;
+    if (offered !== candidate) parts.announcer.handOver({ ...offered, warm_worker: null }, Number.POSITIVE_INFINITY);
+    return lease;
+  }
+  return null;
+}
+
+async function tryGrant(
+  parts: SchedulerParts,
+  { worker_id, provider }: LeaseRequested,
+  candidate: Candidate,
+): Promise<Lease | null> {
+  const { settings, catalogue, tables, announcer } = parts;
+  const { session_id, request, session_epoch: resolved_at_epoch } = candidate;
+  const { run_id } = request;
+  try {
+    const resolved = await catalogue.resolve(candidate);
+    const plan = planOf(request, resolved);
+    const { agent, version, route } = resolved;
+    const terms: Terms = {
+      run_ms: Math.round((agent.timeout_seconds ?? settings.queue.timeout_seconds) * 1000),
+      max_attempts: agent.max_attempts ?? settings.queue.max_attempts,
+      commit: plan.commit,
+      version,
+      route,
+    };
+    const grant = {
+      run_id,
+      worker_id,
+      worker_provider: provider,
+      provider: providerOf(settings, agent),
+      terms,
+      resolved_at_epoch,
+    };
+
+    const { locked, result } = await tables.transact(
+      { session_id, run_id },
+      async (locked, rows): Promise<Lease | null> => {
+        const leased = locked.apply({ type: "grant", ...grant }, run_id).find((event) => event.type === "turn.leased");
+        if (!leased) return null;
+        const { recovery_point, user_id } = locked.session;
+        const checkpoint = recovery_point?.checkpoint ? await rows.locateCheckpoint(recovery_point.checkpoint) : null;
+        if (checkpoint === undefined) {
+          throw new TurnFailure(
+            "checkpoint_damaged",
+            `The checkpoint of recovery point ${recovery_point?.id} is gone. Rewind to another run.`,
+          );
+        }
+        const { policy, attempts } = findTurn(locked.session, run_id) as Turn;
+        const { start_ms, capture_ms, approval_ms } = policy;
+        return checkedSize({
+          ...{ session_id, run_id, user_id, epoch: leased.epoch, generation: leased.generation, attempt: attempts + 1 },
+          ...{
+            lease_ms: Math.round(settings.queue.lease_seconds * 1000),
+            start_ms,
+            run_ms: terms.run_ms,
+            approval_ms,
+            capture_ms,
+          },
+          ...{ recovery_point, checkpoint, plan, traceparent: request.traceparent },
+        });
+      },
+    );
+    announcer.announce(locked);
+    return result;
+  } catch (error) {
+    if (!(error instanceof TurnFailure)) throw error;
+    await carryOut(
+      parts,
+      { session_id, run_id },
+      { type: "abandon", run_id, failure: toFailure(error, "internal_error"), resolved_at_epoch },
+    );
+    return null;
+  }
+}
+
+function checkedSize(lease: Lease): Lease {
+  if (encode(lease).length <= limits.leaseBytes) return lease;
+  throw new TurnFailure(
+    "agent_unavailable",
+    "The agent's settings, the message and its attachments are too large together. Shorten one.",
+  );
+}
+
+export async function recordProgress(parts: SchedulerParts, message: LeaseProgress): Promise<LeaseStanding> {
+  const { run_id, epoch, progress } = message;
+  const turn =
+    progress.phase === "renew"
+      ? await parts.tables.renew(message)
+      : findTurn((await carryOut(parts, message, { type: "progress", run_id, epoch, progress })).session, run_id);
+  if (!holdsLease(turn, epoch)) return { held: false, cancel_reason: null, continuation: null };
+  return { held: true, cancel_reason: turn.cancel?.reason ?? null, continuation: turn.continuation };
+}

@@ -1,0 +1,29 @@
+import type { Settings } from "../../schemas/settings/index.js";
+import type { Announcer } from "../../shared/bus/announcer.js";
+import type { Bus } from "../../shared/bus/bus.js";
+import type { Log } from "../../shared/service.js";
+import type { Command } from "../../shared/session/decide.js";
+import type { LockedSession, Target } from "../../shared/session/ledger.js";
+import type { Catalogue } from "./catalogue.js";
+import type { SchedulerTables } from "./tables.js";
+
+/** What the scheduler's handlers work with. They keep no state and read no clock of their own. */
+export interface SchedulerParts {
+  readonly settings: Settings;
+  readonly tables: SchedulerTables;
+  readonly bus: Bus;
+  readonly announcer: Announcer;
+  readonly catalogue: Catalogue;
+  readonly log: Log;
+}
+
+/** Decides one command, commits it and announces it. */
+export async function carryOut(
+  { tables, announcer }: SchedulerParts,
+  target: Target,
+  command: Command,
+): Promise<LockedSession> {
+  const { locked } = await tables.transact(target, async (session) => session.apply(command, target.run_id ?? null));
+  announcer.announce(locked);
+  return locked;
+}

@@ -1,0 +1,70 @@
+/** All that the scheduler's handlers need of Postgres. */
+import type { CheckpointLocation } from "../../schemas/checkpoint.js";
+import type { JsonObject } from "../../schemas/ids.js";
+import type { LeaseRequested, WorkerHeartbeat } from "../../schemas/internal.js";
+import type { TurnRequested } from "../../schemas/requests.js";
+import type { RunStatus } from "../../schemas/run-events.js";
+import type { SessionEvent } from "../../schemas/session-events.js";
+import type { Head } from "../../shared/bus/announcer.js";
+import type { RunSnapshot, RunStanding } from "../../shared/db/reads.js";
+import type { Ledger, LockedSession } from "../../shared/session/ledger.js";
+import type { Turn } from "../../shared/session/state.js";
+
+export interface EarlierAdmission {
+  readonly session_id: string;
+  readonly session_seq: number;
+  readonly fingerprint: string;
+  /** Null where its session has been deleted. */
+  readonly status: RunStatus | null;
+}
+
+export interface QueueStanding {
+  readonly earlier: EarlierAdmission | null;
+  /** Turns are leased in the order of this number, which goes up by one for each turn that a user has waiting. */
+  readonly fair_rank: number;
+  readonly has_worker: boolean;
+  /** The setting whose limit another run would pass. */
+  readonly full: "max_queue_depth" | "max_user_queue_depth" | null;
+}
+
+export interface Admission {
+  readonly request: TurnRequested;
+  readonly fingerprint: string;
+  readonly origin: JsonObject | null;
+}
+
+/** Statements inside a session's transaction. */
+export interface SchedulerRows {
+  queueStanding(request: TurnRequested, provider: string): Promise<QueueStanding>;
+  addTurn(locked: LockedSession, admission: Admission): void;
+  locateCheckpoint(id: string): Promise<CheckpointLocation | undefined>;
+}
+
+/** A turn that a worker could take, read without its lock. */
+export interface Candidate {
+  readonly session_id: string;
+  readonly session_epoch: number;
+  readonly warm_worker: string | null;
+  readonly turn: Turn;
+  readonly request: TurnRequested;
+  readonly origin: JsonObject | null;
+}
+
+export interface SchedulerTables extends Ledger<SchedulerRows> {
+  /** The offered turn if it is still to be had, and before it the one whose turn it is by fairness, if another. */
+  candidates(request: LeaseRequested): Promise<Candidate[]>;
+  /** The turn, where this epoch holds a lease that had not run out. */
+  renew(lease: { session_id: string; run_id: string; epoch: number }): Promise<Turn | undefined>;
+  readHead(sessionId: string): Promise<{ head: Head; now: number } | undefined>;
+  readRunStanding(runId: string): Promise<RunStanding | undefined>;
+  readRunSnapshot(runId: string): Promise<RunSnapshot | undefined>;
+  /** Returns the ids of the workers that are alive. */
+  noteWorker(heartbeat: WorkerHeartbeat): Promise<string[]>;
+  /** Turns whose deadline or lease has run out, oldest first. */
+  overdue(limit: number): Promise<Array<{ session_id: string; run_id: string; has_worker: boolean }>>;
+  /** Turns whose hand-over has gone unanswered, oldest first. Each is returned again only after a while. */
+  takeStalled(limit: number): Promise<Array<Head & { now: number }>>;
+  /** Events that JetStream never acknowledged. Each is returned again only after a while. */
+  takeUnpublished(limit: number): Promise<SessionEvent[]>;
+  clearOutbox(published: readonly SessionEvent[]): Promise<void>;
+}

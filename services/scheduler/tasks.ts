@@ -1,0 +1,72 @@
+/** Runs that are not ordinary turns: commands and imports, which are scripts, and forks and rewinds, which need no computer. */
+import type { RecoveryPoint } from "../../schemas/checkpoint.js";
+import type { TurnPlan } from "../../schemas/internal.js";
+import type { TurnRequested } from "../../schemas/requests.js";
+import type { Adoption, SessionDetails } from "../../schemas/session-events.js";
+import { RefusedError } from "../../shared/errors.js";
+import type { Resolved } from "./catalogue.js";
+import type { SchedulerTables } from "./tables.js";
+
+export interface AdmittedTask {
+  readonly cause: RecoveryPoint["cause"];
+  readonly adopt: Adoption | null;
+  readonly details?: SessionDetails;
+}
+
+export async function admitTask(tables: SchedulerTables, request: TurnRequested): Promise<AdmittedTask> {
+  const { task, session_id, user_id = null } = request;
+  if (!task) return { cause: "turn", adopt: null };
+  if (task.kind === "command") return { cause: "command", adopt: null };
+  if (task.kind !== "fork" && task.kind !== "rewind") return { cause: "import", adopt: null };
+
+  const run_id = task.kind === "fork" ? task.from_run_id : task.to_run_id;
+  const source = await tables.readRunSnapshot(run_id);
+  if (!source || source.user_id !== user_id || (task.kind === "rewind" && source.session_id !== session_id)) {
+    throw new RefusedError("run_not_found", `Run ${run_id} was not found, or has not ended yet.`);
+  }
+  const { checkpoint = null, conversations = [] } = source.recovery_point ?? {};
+  if (task.kind === "rewind") return { cause: "rewind", adopt: { checkpoint, conversations } };
+  return {
+    cause: "fork",
+    adopt: { checkpoint: source.stopped_work ?? checkpoint, conversations },
+    details: { forked_from: { session_id: source.session_id, run_id } },
+  };
+}
+
+export function planOf(request: TurnRequested, { agent_id, agent, message }: Resolved): TurnPlan {
+  const { attachments, output_schema = null, new_conversation, task } = request;
+  const plan = {
+    agent_id,
+    agent,
+    message,
+    attachments,
+    output_schema,
+    new_conversation,
+    as_script: false,
+    stdin: null,
+    commit: true,
+  };
+  switch (task?.kind) {
+    case "command":
+      return { ...plan, as_script: true, commit: task.commit };
+    case "import_archive":
+      return {
+        ...plan,
+        as_script: true,
+        stdin: task.archive,
+        message: "tar --extract --no-same-owner --preserve-permissions",
+      };
+    case "import_git":
+      return {
+        ...plan,
+        as_script: true,
+        message: `git clone ${task.ref ? `--branch ${quote(task.ref)} ` : ""}-- ${quote(task.url)} .`,
+      };
+    default:
+      return plan;
+  }
+}
+
+function quote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,359 @@
+import {
+  type Consumer,
+  type ConsumerMessages,
+  connect,
+  ErrorCode,
+  Events,
+  type JetStreamClient,
+  type JetStreamManager,
+  type JsMsg,
+  type Msg,
+  type MsgRequest,
+  type NatsConnection,
+} from "nats";
+import { z } from "zod";
+import type { Encoding } from "../../schemas/ids.js";
+import type { NatsSettings } from "../../schemas/settings/connections.js";
+import { type Call, type Kept, type Subject, subjects } from "../../schemas/subjects.js";
+import { abortable, InFlight, type Loop, sleep, within } from "../async.js";
+import { decode, encode, encodingOf } from "../codec.js";
+import { describeError, errorCode, RefusedError, SetupError } from "../errors.js";
+import type { Log } from "../service.js";
+import {
+  type Bus,
+  type Delivery,
+  type Ids,
+  type InputOf,
+  type MessageOf,
+  type ReplyOf,
+  type RequestQueue,
+  subjectName,
+  UnansweredError,
+} from "./bus.js";
+import { ACK_WAIT_MS, apiErrorCode, type StreamKind, Streams } from "./streams.js";
+import { readMessage } from "./versions.js";
+
+const CALL_TIMEOUT_MS = 5000;
+const PULL_MS = 3000;
+const RETRY_MS = 500;
+/** How long a message of an unknown version is left for a newer service before it is looked at again. */
+const UNKNOWN_VERSION_WAIT_MS = 5000;
+/** Calls that one service answers at once. More are told to try again. */
+const MAX_CALLS = 2048;
+const NO_MESSAGE = 10037;
+const ALREADY_REMOVED = new Set<number | undefined>([10043, 10057]);
+
+const Fault = z.object({ fault: z.string() });
+
+export interface BusSettings {
+  readonly namespace: string;
+  readonly nats: NatsSettings;
+}
+
+type BusLog = Pick<Log, "warn" | "debug">;
+
+/** A service also makes the streams, and takes its replies on a subject that clients have no permission for. */
+export async function connectBus(
+  settings: BusSettings,
+  log: BusLog,
+  as: "service" | "client" = "service",
+): Promise<Bus> {
+  const { url, token, user, password, tls } = settings.nats;
+  if (!url) throw new SetupError("No NATS server is set. Set nats.url or TURNKEEP_NATS_URL.");
+  const servers = url
+    .split(",")
+    .map((server) => new URL(server.includes("://") ? server.trim() : `nats://${server.trim()}`));
+  const connection = await connect({
+    servers: servers.map((server) => server.host),
+    ...(token || user ? { token, user, pass: password } : credentialsIn(servers[0])),
+    ...(tls || url.startsWith("tls:")
+      ? { tls: { caFile: tls?.ca_file, certFile: tls?.cert_file, keyFile: tls?.key_file } }
+      : {}),
+    ...(as === "service" ? { inboxPrefix: `turnkeep.${settings.namespace}.inbox` } : {}),
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 250,
+    pingInterval: 10_000,
+    noAsyncTraces: true,
+  }).catch((error: unknown) => {
+    throw new SetupError(
+      `Cannot reach NATS: ${describeError(error)}. Check that it runs, and nats.url and its credentials.`,
+    );
+  });
+  const manager = await connection.jetstreamManager({ checkAPI: false });
+  const bus = new NatsBus(connection, manager, settings, log, as === "service");
+  if (as === "service") {
+    await bus.streams.ensureAll().catch(async (error: unknown) => {
+      await connection.close();
+      throw new SetupError(
+        `Cannot set up JetStream: ${describeError(error)}. Turn it on (nats-server -js) and give it 1 GiB.`,
+      );
+    });
+  }
+  return bus;
+}
+
+function credentialsIn(server: URL | undefined): { token?: string; user?: string; pass?: string } {
+  if (!server?.username) return {};
+  const name = decodeURIComponent(server.username);
+  return server.password ? { user: name, pass: decodeURIComponent(server.password) } : { token: name };
+}
+
+class NatsBus implements Bus {
+  readonly namespace: string;
+  readonly streams: Streams;
+  private readonly jetStream: JetStreamClient;
+  private readonly pullers = new Map<string, Consumer>();
+  /** Fires on each reconnection, after which the server may have lost every consumer and pull. */
+  private reconnection = new AbortController();
+
+  constructor(
+    private readonly connection: NatsConnection,
+    private readonly manager: JetStreamManager,
+    settings: BusSettings,
+    private readonly log: BusLog,
+    private readonly ownsStreams: boolean,
+  ) {
+    this.namespace = settings.namespace;
+    this.jetStream = connection.jetstream();
+    this.streams = new Streams(manager, this.jetStream, settings.namespace, settings.nats);
+    void this.watchConnection();
+  }
+
+  readonly requests: RequestQueue = {
+    watch: (concurrency, wake) =>
+      this.work("REQUESTS", `turnkeep.${this.namespace}.turn.>`, concurrency, async (delivery) => {
+        await wake({ subject: delivery.subject, seq: delivery.seq, data: delivery.data });
+        delivery.ack();
+      }),
+    first: async (subject) => {
+      // Not a direct get: a replica that lags could answer that, and hide an earlier request.
+      const query = { seq: 1, next_by_subj: subject } as MsgRequest;
+      try {
+        const { seq, data } = await this.manager.streams.getMessage(this.streams.name("REQUESTS"), query);
+        return { subject, seq, data };
+      } catch (error) {
+        if (apiErrorCode(error) === NO_MESSAGE) return undefined;
+        throw error;
+      }
+    },
+    remove: async ({ seq }) => {
+      await this.manager.streams.deleteMessage(this.streams.name("REQUESTS"), seq, false).catch((error: unknown) => {
+        if (!ALREADY_REMOVED.has(apiErrorCode(error))) throw error;
+      });
+    },
+  };
+
+  publish<S extends Subject>(subject: S, ids: Ids, message: InputOf<S>, encoding?: Encoding): void {
+    try {
+      this.connection.publish(this.name(subject, ids), encode(message, encoding));
+    } catch (error) {
+      this.log.warn({ subject: subject.pattern, reason: describeError(error) }, "could not publish");
+    }
+  }
+
+  async store<S extends Kept>(subject: S, ids: Ids, message: InputOf<S>, options: { id?: string } = {}): Promise<void> {
+    const data = encode(message);
+    const send = (): Promise<unknown> => this.jetStream.publish(this.name(subject, ids), data, { msgID: options.id });
+    try {
+      await send();
+    } catch (error) {
+      if (errorCode(error) !== ErrorCode.NoResponders || !this.ownsStreams) throw error;
+      await this.streams.ensure(subject.stream);
+      await send();
+    }
+  }
+
+  async call<S extends Call>(
+    subject: S,
+    ids: Ids,
+    message: InputOf<S>,
+    timeout = CALL_TIMEOUT_MS,
+  ): Promise<ReplyOf<S>> {
+    const answer = await this.connection
+      .request(this.name(subject, ids), encode(message), { timeout })
+      .catch((error) => {
+        const nobodyListens = errorCode(error) === ErrorCode.NoResponders;
+        const reason = nobodyListens ? "no service listens" : describeError(error);
+        throw new UnansweredError(`No answer on ${subject.pattern}: ${reason}.`, nobodyListens);
+      });
+    const reply = decode(answer.data);
+    const failed = Fault.safeParse(reply);
+    if (failed.success) throw new UnansweredError(`No answer on ${subject.pattern}: ${failed.data.fault}`, false);
+    return subject.reply.parse(reply) as ReplyOf<S>;
+  }
+
+  serve<S extends Call>(subject: S, ids: Ids, answer: (message: MessageOf<S>) => Promise<ReplyOf<S>>): Loop {
+    const calls = new InFlight();
+    const reply = async (request: Msg): Promise<unknown> => {
+      if (calls.size >= MAX_CALLS) return { fault: "the service is overloaded" };
+      try {
+        const message = readMessage(subject, request.data);
+        // Permissions are given by subject, so a message may speak only of the session that its subject names.
+        const session = (message as { session_id?: string }).session_id;
+        if (request.subject !== this.name(subject, { ...ids, session })) {
+          throw new RefusedError("invalid_request", "The subject does not match the message's session_id.");
+        }
+        return await answer(message);
+      } catch (error) {
+        if (error instanceof RefusedError && subject.reply.safeParse({ refused: error.refusal }).success) {
+          return { refused: error.refusal };
+        }
+        this.log.warn({ subject: subject.pattern, reason: describeError(error) }, "could not answer");
+        return { fault: describeError(error) };
+      }
+    };
+    const subscription = this.connection.subscribe(this.name(subject, ids), {
+      queue: "turnkeep",
+      callback: (error, request) => {
+        if (error) return;
+        calls.add(reply(request).then((result) => request.respond(encode(result, encodingOf(request.data)))));
+      },
+    });
+    return {
+      stop: () => {
+        subscription.unsubscribe();
+        return calls.idle();
+      },
+    };
+  }
+
+  subscribe<S extends Subject>(subject: S, ids: Ids, hear: (message: MessageOf<S>, bytes: number) => void): () => void {
+    const subscription = this.connection.subscribe(this.name(subject, ids), {
+      callback: (error, message) => {
+        try {
+          if (error) throw error;
+          hear(readMessage(subject, message.data), message.data.length);
+        } catch (unread) {
+          this.log.debug({ subject: subject.pattern, reason: describeError(unread) }, "dropped a message");
+        }
+      },
+    });
+    return () => subscription.unsubscribe();
+  }
+
+  consume<S extends Kept>(subject: S, concurrency: number, handle: (message: MessageOf<S>) => Promise<void>): Loop {
+    return this.work(subject.stream, this.name(subject, {}), concurrency, async (delivery) => {
+      const message = this.readDelivery(subject, delivery);
+      if (message === undefined) return;
+      await handle(message);
+      delivery.ack();
+    });
+  }
+
+  async pull<S extends Kept>(subject: S, ids: Ids, signal: AbortSignal): Promise<Delivery<MessageOf<S>> | undefined> {
+    const filter = this.name(subject, ids);
+    let next: Promise<JsMsg | null> | undefined;
+    try {
+      const consumer = this.pullers.get(filter) ?? (await this.streams.consumer(subject.stream, filter));
+      this.pullers.set(filter, consumer);
+      next = consumer.next({ expires: PULL_MS });
+      const interruptible = abortable(abortable(next, signal), this.reconnection.signal);
+      const delivery = await within(PULL_MS + 1000, interruptible, () => new Error("the pull was lost"));
+      const message = delivery ? this.readDelivery(subject, delivery) : undefined;
+      if (!delivery || message === undefined) return undefined;
+      return { message, done: () => delivery.ack(), later: (delayMs) => delivery.nak(delayMs) };
+    } catch (error) {
+      this.pullers.delete(filter);
+      next?.then((late) => late?.nak()).catch(() => {});
+      this.log.debug({ filter, reason: describeError(error) }, "pulling again");
+      await sleep(RETRY_MS, signal);
+      return undefined;
+    }
+  }
+
+  async purge(session: string): Promise<void> {
+    for (const subject of [subjects.sessionEvents, subjects.aside]) {
+      await this.manager.streams.purge(this.streams.name(subject.stream), { filter: this.name(subject, { session }) });
+    }
+  }
+
+  flush(): Promise<void> {
+    return within(CALL_TIMEOUT_MS, this.connection.flush(), () => new Error("NATS does not answer."));
+  }
+
+  async close(): Promise<void> {
+    await within(1000, this.connection.flush(), () => new Error()).catch(() => {});
+    await this.connection.close();
+  }
+
+  private name(subject: Subject, ids: Ids): string {
+    return subjectName(this.namespace, subject, ids);
+  }
+
+  /** Undefined where the message cannot be read: it then waits for a newer service, or is dropped as garbage. */
+  private readDelivery<S extends Kept>(subject: S, delivery: JsMsg): MessageOf<S> | undefined {
+    try {
+      return readMessage(subject, delivery.data);
+    } catch (error) {
+      this.log.warn({ subject: delivery.subject, reason: describeError(error) }, "cannot read a message");
+      if (errorCode(error) === "unknown_version") delivery.nak(UNKNOWN_VERSION_WAIT_MS);
+      else delivery.term();
+      return undefined;
+    }
+  }
+
+  private work(
+    stream: StreamKind,
+    filter: string,
+    concurrency: number,
+    handle: (delivery: JsMsg) => Promise<void>,
+  ): Loop {
+    const stopping = new AbortController();
+    const inFlight = new InFlight();
+    const handleOne = async (delivery: JsMsg): Promise<void> => {
+      const stillWorking = setInterval(() => this.connection.isClosed() || delivery.working(), ACK_WAIT_MS / 3);
+      try {
+        await handle(delivery);
+      } catch (error) {
+        this.log.warn({ subject: delivery.subject, reason: describeError(error) }, "will handle a message again");
+        delivery.nak(RETRY_MS);
+      } finally {
+        clearInterval(stillWorking);
+      }
+    };
+    const drain = async (deliveries: ConsumerMessages, interruption: AbortSignal): Promise<void> => {
+      const stop = (): void => deliveries.stop();
+      if (interruption.aborted) stop();
+      interruption.addEventListener("abort", stop);
+      for await (const delivery of deliveries) {
+        inFlight.add(handleOne(delivery));
+        await inFlight.below(concurrency);
+      }
+    };
+    const done = (async () => {
+      while (!stopping.signal.aborted) {
+        const interruption = AbortSignal.any([stopping.signal, this.reconnection.signal]);
+        try {
+          const consumer = await abortable(this.streams.consumer(stream, filter), interruption);
+          const options = {
+            max_messages: concurrency,
+            expires: 5000,
+            idle_heartbeat: 1000,
+            abort_on_missing_resource: true,
+          };
+          await drain(await consumer.consume(options), interruption);
+        } catch (error) {
+          this.log.debug({ filter, reason: describeError(error) }, "consuming again");
+          await sleep(RETRY_MS, interruption);
+        }
+      }
+      await inFlight.idle();
+    })();
+    return {
+      stop: () => {
+        stopping.abort();
+        return done;
+      },
+    };
+  }
+
+  private async watchConnection(): Promise<void> {
+    for await (const { type } of this.connection.status()) {
+      if (type === Events.Disconnect) this.log.warn("lost the connection to NATS");
+      if (type !== Events.Reconnect) continue;
+      const earlier = this.reconnection;
+      this.reconnection = new AbortController();
+      earlier.abort(new Error("reconnected"));
+    }
+  }
+}

@@ -1,0 +1,94 @@
+/** The streams and consumers. They hold nothing that Postgres cannot supply again, so they are made whenever missing. */
+import {
+  AckPolicy,
+  type Consumer,
+  DiscardPolicy,
+  type JetStreamClient,
+  type JetStreamManager,
+  type NatsError,
+  nanos,
+  RetentionPolicy,
+  type StreamConfig,
+} from "nats";
+import { MiB } from "../../schemas/limits.js";
+import type { NatsSettings } from "../../schemas/settings/connections.js";
+import type { Kept } from "../../schemas/subjects.js";
+
+export type StreamKind = Kept["stream"];
+
+export const ACK_WAIT_MS = 5000;
+const HOUR_MS = 3_600_000;
+const STREAM_NOT_FOUND = 10059;
+
+export function apiErrorCode(error: unknown): number | undefined {
+  return (error as NatsError | undefined)?.api_error?.err_code;
+}
+
+export class Streams {
+  constructor(
+    private readonly manager: JetStreamManager,
+    private readonly client: JetStreamClient,
+    private readonly namespace: string,
+    private readonly settings: NatsSettings,
+  ) {}
+
+  name(kind: StreamKind): string {
+    return `TURNKEEP_${this.namespace}_${kind}`;
+  }
+
+  async ensureAll(): Promise<void> {
+    await Promise.all((["REQUESTS", "EVENTS", "OFFERS", "WORK"] as const).map((kind) => this.ensure(kind)));
+  }
+
+  /** A stream that exists is left as it is, with whatever an operator has changed. */
+  async ensure(kind: StreamKind): Promise<void> {
+    try {
+      await this.manager.streams.info(this.name(kind));
+    } catch (error) {
+      if (apiErrorCode(error) !== STREAM_NOT_FOUND) throw error;
+      const config = { name: this.name(kind), num_replicas: this.settings.replicas, ...this.config(kind) };
+      // Services race to make it. Whoever lost finds it there.
+      await this.manager.streams
+        .add(config)
+        .catch((lost) => this.manager.streams.info(config.name).catch(() => Promise.reject(lost)));
+    }
+  }
+
+  /** The durable consumer that all readers of one filter share. */
+  async consumer(kind: StreamKind, filter: string): Promise<Consumer> {
+    await this.ensure(kind);
+    const durable_name = filter.split(".").slice(2, -1).join("_");
+    await this.manager.consumers.add(this.name(kind), {
+      durable_name,
+      filter_subject: filter,
+      ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(ACK_WAIT_MS),
+      max_ack_pending: 4096,
+      max_waiting: 4096,
+    });
+    return this.client.consumers.get(this.name(kind), durable_name);
+  }
+
+  private config(kind: StreamKind): Partial<StreamConfig> {
+    const prefix = `turnkeep.${this.namespace}`;
+    const queue = { retention: RetentionPolicy.Workqueue, max_age: nanos(HOUR_MS), max_bytes: 64 * MiB };
+    switch (kind) {
+      case "REQUESTS":
+        return { ...queue, subjects: [`${prefix}.turn.>`], max_bytes: 256 * MiB, discard: DiscardPolicy.New };
+      case "OFFERS":
+        // A session needs one offer at most, so the sweep's repeats do not pile up.
+        return { ...queue, subjects: [`${prefix}.offer.>`], max_msgs_per_subject: 1 };
+      case "WORK":
+        return { ...queue, subjects: [`${prefix}.work.>`] };
+      case "EVENTS": {
+        const keepMs = this.settings.event_retention_hours * HOUR_MS;
+        return {
+          subjects: [`${prefix}.event.>`, `${prefix}.aside.>`],
+          max_age: nanos(keepMs),
+          duplicate_window: nanos(Math.min(keepMs, 30_000)),
+          max_bytes: 512 * MiB,
+        };
+      }
+    }
+  }
+}

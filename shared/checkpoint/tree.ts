@@ -1,0 +1,194 @@
+/**
+ * Directories. A listing is a version byte and its entries in name order, and is cut into chunks as a file is.
+ * Every value has one encoding, and decoding refuses whatever a restore could not write safely.
+ */
+import { MiB } from "../../schemas/limits.js";
+import { asBuffer } from "../codec.js";
+import { ByteReader, ByteWriter } from "./bytes.js";
+import { type Chunk, MAX_CHUNK_BYTES, sizeOf } from "./chunks.js";
+
+/** Names, paths and link targets are bytes. In memory each byte is one character, as latin1 reads them. */
+export type ByteString = string;
+
+const LISTING_VERSION = 1;
+export const MAX_LISTING_BYTES = 64 * MiB;
+/** Below a tree's root. With the root's own path in front, it still fits Linux's limit. */
+export const MAX_PATH_BYTES = 3968;
+const PAGE_BYTES = 4096;
+const NANOS = 1_000_000_000n;
+/** About 31,000 years either way: all that `utimes` takes without rounding seconds. */
+export const MAX_TIME_NS = 10n ** 12n * NANOS;
+
+interface Common {
+  readonly name: ByteString;
+  /** The twelve permission bits. */
+  readonly mode: number;
+  readonly mtimeNs: bigint;
+  /** Entries of one tree that are equal apart from their names, and share this id, are hard links. 16 bytes in hex. */
+  readonly link: string | null;
+}
+
+export interface FileEntry extends Common {
+  readonly kind: "file";
+  readonly chunks: readonly Chunk[];
+}
+
+export interface DirectoryEntry extends Common, Totals {
+  readonly kind: "directory";
+  /** Of its listing. An empty directory has none. */
+  readonly chunks: readonly Chunk[];
+}
+
+export interface SymlinkEntry extends Common {
+  readonly kind: "symlink";
+  readonly target: ByteString;
+}
+
+export interface FifoEntry extends Common {
+  readonly kind: "fifo";
+}
+
+export type Entry = FileEntry | DirectoryEntry | SymlinkEntry | FifoEntry;
+
+/** All that lies below a directory. They bound a walk before it starts, however often a listing is shared. */
+export interface Totals {
+  readonly entries: number;
+  /** With each file rounded up to whole pages, as it will be when restored. */
+  readonly bytes: number;
+}
+
+const KINDS = ["file", "directory", "symlink", "fifo"] as const;
+
+export function roomFor(size: number): number {
+  return Math.ceil(size / PAGE_BYTES) * PAGE_BYTES;
+}
+
+export function totalsOf(listing: Iterable<Entry>): Totals {
+  let entries = 0;
+  let bytes = 0;
+  for (const entry of listing) {
+    entries += 1 + (entry.kind === "directory" ? entry.entries : 0);
+    if (entry.kind === "directory") bytes += entry.bytes;
+    if (entry.kind === "file") bytes += roomFor(sizeOf(entry.chunks));
+  }
+  return { entries, bytes };
+}
+
+export function toByteString(text: string): ByteString {
+  return Buffer.from(text).toString("latin1");
+}
+
+/** For people. Bytes that are not UTF-8 become U+FFFD. */
+export function displayPath(path: ByteString): string {
+  return Buffer.from(path, "latin1").toString();
+}
+
+export function childPath(parent: ByteString, name: ByteString): ByteString {
+  return parent === "" ? name : `${parent}/${name}`;
+}
+
+/** `listing` must be in name order. */
+export function encodeListing(listing: Iterable<Entry>): Buffer {
+  const writer = new ByteWriter().uint(LISTING_VERSION, 1);
+  for (const entry of listing) writeEntry(writer, entry);
+  const bytes = writer.finish();
+  return bytes.length === 1 ? Buffer.alloc(0) : bytes;
+}
+
+export function decodeListing(bytes: Buffer): Entry[] {
+  if (bytes.length === 0) return [];
+  const reader = new ByteReader(bytes, "A directory listing");
+  reader.expect(reader.uint(1) === LISTING_VERSION, "has an unknown version");
+  const listing: Entry[] = [];
+  let previous = "";
+  do {
+    const entry = readEntry(reader);
+    const { name } = entry;
+    reader.expect(
+      name !== "." && name !== ".." && !name.includes("/") && !name.includes("\0"),
+      "holds a forbidden name",
+    );
+    reader.expect(name > previous, "holds a name that is empty, repeated or out of order");
+    previous = name;
+    listing.push(entry);
+  } while (reader.remaining > 0);
+  return listing;
+}
+
+/** A tree's root is a directory entry with no name. */
+export function encodeRoot(root: DirectoryEntry): Buffer {
+  return writeEntry(new ByteWriter(), root).finish();
+}
+
+export function decodeRoot(bytes: Uint8Array): DirectoryEntry {
+  const reader = new ByteReader(asBuffer(bytes), "A tree's root");
+  const root = readEntry(reader);
+  reader.expect(root.kind === "directory" && root.name === "" && reader.remaining === 0, "is not a directory");
+  return root as DirectoryEntry;
+}
+
+/** All but the name: equal for entries that may be one inode. */
+export function identityOf(entry: Entry): string {
+  return writeEntry(new ByteWriter(), { ...entry, name: "" })
+    .finish()
+    .toString("latin1");
+}
+
+function writeEntry(writer: ByteWriter, entry: Entry): ByteWriter {
+  const nanos = ((entry.mtimeNs % NANOS) + NANOS) % NANOS;
+  writer.uint(entry.name.length, 1).text(entry.name, "latin1").uint(KINDS.indexOf(entry.kind), 1).uint(entry.mode, 2);
+  writer.int64((entry.mtimeNs - nanos) / NANOS).uint(Number(nanos), 4);
+  writer.uint(entry.link === null ? 0 : 1, 1).text(entry.link ?? "", "hex");
+  if (entry.kind === "symlink") writer.uint(entry.target.length, 2).text(entry.target, "latin1");
+  if (entry.kind === "directory") writer.uint(entry.entries, 6).uint(entry.bytes, 6);
+  if (entry.kind === "file" || entry.kind === "directory") {
+    writer.uint(entry.chunks.length, 4);
+    for (const chunk of entry.chunks) writer.text(chunk.hash, "hex").uint(chunk.length, 4);
+  }
+  return writer;
+}
+
+function readEntry(reader: ByteReader): Entry {
+  const name = reader.text(reader.uint(1), "latin1");
+  const kind = KINDS[reader.uint(1)];
+  const mode = reader.uint(2);
+  const seconds = reader.int64();
+  const nanos = BigInt(reader.uint(4));
+  const mtimeNs = seconds * NANOS + nanos;
+  const isLinked = reader.uint(1);
+  reader.expect(kind !== undefined && mode <= 0o7777, "holds an unknown kind or mode");
+  reader.expect(nanos < NANOS && mtimeNs <= MAX_TIME_NS && mtimeNs >= -MAX_TIME_NS, "holds an impossible time");
+  reader.expect(isLinked === 0 || (isLinked === 1 && kind !== "directory"), "holds an impossible hard link");
+  const link = isLinked ? reader.text(16, "hex") : null;
+  switch (kind) {
+    case "file":
+      return { kind, name, mode, mtimeNs, link, chunks: readChunks(reader) };
+    case "directory": {
+      const entries = reader.uint(6);
+      const bytes = reader.uint(6);
+      const chunks = readChunks(reader);
+      reader.expect(sizeOf(chunks) <= MAX_LISTING_BYTES, "names a directory that is too large");
+      return { kind, name, mode, mtimeNs, link, entries, bytes, chunks };
+    }
+    case "symlink": {
+      const target = reader.text(reader.uint(2), "latin1");
+      reader.expect(
+        target.length > 0 && target.length < PAGE_BYTES && !target.includes("\0"),
+        "holds an impossible link target",
+      );
+      return { kind, name, mode, mtimeNs, link, target };
+    }
+    default:
+      return { kind: "fifo", name, mode, mtimeNs, link };
+  }
+}
+
+function readChunks(reader: ByteReader): Chunk[] {
+  const count = reader.uint(4);
+  reader.expect(count * 36 <= reader.remaining, "is cut short");
+  return Array.from({ length: count }, () => {
+    const chunk = { hash: reader.text(32, "hex"), length: reader.uint(4) };
+    reader.expect(chunk.length > 0 && chunk.length <= MAX_CHUNK_BYTES, "names a chunk of an impossible length");
+    return chunk;
+  });
+}

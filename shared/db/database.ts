@@ -1,0 +1,115 @@
+import pg from "pg";
+import type { Settings } from "../../schemas/settings/index.js";
+import { describeError, SetupError } from "../errors.js";
+import { sha256 } from "../hash.js";
+import type { Log } from "../service.js";
+import { connectionConfig, migrate, type Role } from "./migrate.js";
+
+export interface Queryable {
+  query<Row>(sql: string, values?: readonly unknown[]): Promise<Row[]>;
+}
+
+const statementNames = new Map<string, string>();
+
+/** Statements are constants in the source, so each is prepared once for a connection. */
+async function run<Row>(target: pg.Pool | pg.PoolClient, text: string, values: readonly unknown[]): Promise<Row[]> {
+  let name = statementNames.get(text);
+  if (name === undefined) {
+    name = sha256(text).slice(0, 24);
+    statementNames.set(text, name);
+  }
+  return (await target.query({ name, text, values: values as unknown[] })).rows;
+}
+
+/** Statements are sent without waiting for the one before, and run in the order of the calls. */
+export class Transaction implements Queryable {
+  private readonly unawaited: Array<Promise<unknown>> = [];
+  private keep = true;
+
+  constructor(private readonly client: pg.PoolClient) {}
+
+  query<Row>(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
+    const rows = run<Row>(this.client, sql, values);
+    rows.catch(() => {});
+    return rows;
+  }
+
+  /** Sends a statement whose result is not needed. If it fails, so does the commit. */
+  write(sql: string, values: readonly unknown[] = []): void {
+    this.unawaited.push(this.query(sql, values));
+  }
+
+  /** Ends with a rollback, which costs no sync. */
+  discard(): void {
+    this.keep = false;
+  }
+
+  async finish(): Promise<void> {
+    const ending = this.client.query(this.keep ? "commit" : "rollback");
+    const [{ command }] = await Promise.all([ending, ...this.unawaited]);
+    if (this.keep && command !== "COMMIT")
+      throw new Error("A statement failed, so Postgres rolled the transaction back.");
+  }
+}
+
+export class Database implements Queryable {
+  constructor(private readonly pool: pg.Pool) {}
+
+  query<Row>(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
+    return run<Row>(this.pool, sql, values);
+  }
+
+  /** Where this throws at the commit, the commit may still have happened: callers must be safe to repeat. */
+  async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
+    const client = await this.pool.connect();
+    const tx = new Transaction(client);
+    try {
+      tx.write("begin isolation level read committed");
+      const result = await work(tx);
+      await tx.finish();
+      client.release();
+      return result;
+    } catch (error) {
+      await client.query("rollback").then(
+        () => client.release(),
+        () => client.release(true),
+      );
+      throw error;
+    }
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+}
+
+/** Migrates where needed, then connects as the service's own role. */
+export async function openDatabase(settings: Settings, role: Role, log: Log): Promise<Database> {
+  await migrate(settings);
+  const pool = new pg.Pool({
+    ...connectionConfig(settings, role),
+    max: settings.postgres.pool_size,
+    idleTimeoutMillis: 60_000,
+    pipeline: true,
+    statement_timeout: 30_000,
+    // For a connection that has gone silent, where the server's own timeout would never be heard.
+    query_timeout: 35_000,
+    // A service that freezes inside a transaction must not hold a session's lock for ever.
+    idle_in_transaction_session_timeout: 10_000,
+    types: {
+      getTypeParser: (oid, format) => (oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid, format)),
+    },
+  });
+  pool.on("error", (error) => log.warn({ reason: error.message }, "lost an idle Postgres connection"));
+  // A connection that breaks while in use fails its statement. Unheard, the same error would end the process.
+  pool.on("connect", (client) => client.on("error", () => {}));
+  try {
+    await pool.query("select 1");
+  } catch (error) {
+    await pool.end();
+    throw new SetupError(
+      `Cannot use Postgres as the role turnkeep_${role}: ${describeError(error)}. Grant that role to this login.`,
+    );
+  }
+  return new Database(pool);
+}

@@ -1,0 +1,104 @@
+import { readdirSync, readFileSync } from "node:fs";
+import pg from "pg";
+import type { Settings } from "../../schemas/settings/index.js";
+import { describeError, errorCode, SetupError } from "../errors.js";
+
+const ROLES = ["gateway", "scheduler", "checkpointer", "committer"] as const;
+export type Role = (typeof ROLES)[number];
+
+const FOLDER = new URL("./migrations/", import.meta.url);
+const INSUFFICIENT_PRIVILEGE = "42501";
+const UNDEFINED_TABLE = "42P01";
+
+/** Each namespace has a schema of its own, so deployments can share a database. */
+export function schemaOf(namespace: string): string {
+  return namespace === "default" ? "turnkeep" : `turnkeep_${namespace}`;
+}
+
+export function connectionConfig(settings: Settings, role?: Role): pg.ClientConfig {
+  const { url, roles } = settings.postgres;
+  if (!url) throw new SetupError("No database is set. Set postgres.url or TURNKEEP_POSTGRES_URL.");
+  const asRole = role && roles ? ` -c role=turnkeep_${role}` : "";
+  return {
+    connectionString: url,
+    options: `-c search_path="${schemaOf(settings.namespace)}"${asRole}`,
+    application_name: `turnkeep ${role ?? "migrate"}`,
+    connectionTimeoutMillis: 10_000,
+    keepAlive: true,
+  };
+}
+
+/** Applies the migrations that are missing, all in one transaction, and returns their names. Services may race. */
+export async function migrate(settings: Settings): Promise<string[]> {
+  const client = new pg.Client(connectionConfig(settings));
+  client.on("error", () => {});
+  try {
+    await client.connect();
+  } catch (error) {
+    throw new SetupError(`Cannot reach Postgres: ${describeError(error)}. Check that it runs, and postgres.url.`);
+  }
+  try {
+    // Read first: a service's own login may have no right to migrate, and needs none when all is there.
+    if ((await missingMigrations(client, settings)).length === 0) return [];
+    if (settings.postgres.roles) await createRoles(client);
+    return await applyMissing(client, settings);
+  } catch (error) {
+    if (errorCode(error) !== INSUFFICIENT_PRIVILEGE) throw error;
+    throw new SetupError(
+      `This Postgres login may not set up the database: ${describeError(error)}. Run "turnkeep migrate" with a login ` +
+        "that may create schemas and roles, or set postgres.roles to false to do without a role for each service.",
+    );
+  } finally {
+    await client.end();
+  }
+}
+
+async function applyMissing(client: pg.Client, settings: Settings): Promise<string[]> {
+  const schema = pg.escapeIdentifier(schemaOf(settings.namespace));
+  // A session lock, taken before the transaction begins, so that the catalogue is read afresh after the wait.
+  await client.query("select pg_advisory_lock(hashtext($1))", [schema]);
+  await client.query("begin");
+  await client.query(`create schema if not exists ${schema}`);
+  await client.query(
+    "create table if not exists migrations (name text primary key, applied_at timestamptz default now())",
+  );
+  const missing = await missingMigrations(client, settings);
+  for (const name of missing) {
+    await client.query(readFileSync(new URL(`${name}.sql`, FOLDER), "utf8").replaceAll(":schema", schema));
+    await client.query("insert into migrations (name) values ($1)", [name]);
+  }
+  await client.query("commit");
+  return missing;
+}
+
+async function missingMigrations(client: pg.Client, settings: Settings): Promise<string[]> {
+  const known = readdirSync(FOLDER)
+    .map((file) => file.replace(/\.sql$/, ""))
+    .sort();
+  const applied = await client.query<{ name: string }>("select name from migrations").then(
+    ({ rows }) => rows.map((row) => row.name),
+    (error: unknown) => (errorCode(error) === UNDEFINED_TABLE ? ([] as string[]) : Promise.reject(error)),
+  );
+  const unknown = applied.filter((name) => !known.includes(name));
+  if (unknown.length > 0) {
+    throw new SetupError(
+      `This database was set up by a newer version of Turnkeep (migration ${unknown.join(", ")}). ` +
+        "Upgrade Turnkeep, or use another database.",
+    );
+  }
+  return known.filter((name) => !applied.includes(name) && (settings.postgres.roles || !name.endsWith(".grants")));
+}
+
+/** Roles belong to the whole server, so another database's migration may be making the same ones right now. */
+async function createRoles(client: pg.Client): Promise<void> {
+  for (const role of ROLES) {
+    await client.query(`do $$ begin
+      begin
+        if to_regrole('turnkeep_${role}') is null then create role turnkeep_${role} nologin; end if;
+      exception when duplicate_object or unique_violation then null; end;
+      begin
+        if not pg_has_role('turnkeep_${role}', 'usage') then grant turnkeep_${role} to current_user; end if;
+      exception when unique_violation then null; end;
+    end $$`);
+  }
+}

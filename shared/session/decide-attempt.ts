@@ -1,0 +1,177 @@
+/** Leases: granting them, what their holders report, and what happens when they run out. */
+import type { Failure, FailureCode } from "../../schemas/errors.js";
+import type { Progress } from "../../schemas/internal.js";
+import type { AttemptReport, SessionFact, Terms } from "../../schemas/session-events.js";
+import { activeLease, cancellation, findTurn, holdsLease, isOfferable, type Session, type Turn } from "./state.js";
+
+export type AttemptCommand =
+  | {
+      type: "grant";
+      run_id: string;
+      worker_id: string;
+      worker_provider: string;
+      /** The provider that the agent names now, which may not be the one it named at admission. */
+      provider: string;
+      terms: Terms;
+      /** The session's epoch when the turn was resolved. If it has moved, the turn may be at another step. */
+      resolved_at_epoch: number;
+    }
+  /** The turn cannot be resolved, so no worker can take it. */
+  | { type: "abandon"; run_id: string; failure: Failure; resolved_at_epoch: number }
+  | { type: "progress"; run_id: string; epoch: number; progress: Progress }
+  | { type: "expire"; run_id: string; lease_expired: boolean; has_worker: boolean };
+
+/** Faults of the machinery, which another attempt may not meet. */
+const TRANSIENT: ReadonlySet<FailureCode> = new Set([
+  "worker_lost",
+  "worker_stopped",
+  "computer_lost",
+  "computer_start_failed",
+  "store_failed",
+]);
+const WORTH_ANOTHER_ATTEMPT: ReadonlySet<FailureCode> = new Set([
+  ...TRANSIENT,
+  "harness_failed",
+  "turn_incomplete",
+  "command_failed",
+  "turn_timeout",
+]);
+const MAX_FALSE_STARTS = 5;
+const FALSE_START_DELAY_MS = 250;
+
+export function decideAttempt(session: Session, command: AttemptCommand, now: number): SessionFact[] {
+  const turn = findTurn(session, command.run_id);
+  if (!turn) return [];
+  const { run_id } = turn;
+  switch (command.type) {
+    case "grant": {
+      if (!isOfferable(turn) || turn.ready_at > now || turn.cancel) return [];
+      if (session.epoch !== command.resolved_at_epoch) return [];
+      const { provider, worker_id, terms } = command;
+      if (provider !== command.worker_provider) return [{ type: "turn.readied", run_id, provider, ready_at: now }];
+      return [
+        { type: "turn.leased", run_id, epoch: session.epoch + 1, generation: session.generation + 1, worker_id, terms },
+      ];
+    }
+    case "abandon":
+      return isOfferable(turn) && session.epoch === command.resolved_at_epoch ? stop(turn, command.failure) : [];
+    case "progress":
+      return holdsLease(turn, command.epoch) ? progress(turn, command.progress, now) : [];
+    case "expire":
+      return expire(turn, command, now);
+  }
+}
+
+function progress(turn: Turn, step: Progress, now: number): SessionFact[] {
+  const { run_id, status } = turn;
+  switch (step.phase) {
+    case "renew":
+      return [];
+    case "start":
+      if (status !== "starting" || turn.cancel) return [];
+      return [{ type: "turn.started", run_id, generation: step.generation, resumed: step.resumed }];
+    case "pause": {
+      const answered = new Set(turn.continuation?.answers.map((answer) => answer.tool_call_id));
+      const isRepeat = step.tools.some((tool) => answered.has(tool.tool_call_id));
+      return status === "running" && !turn.cancel && !isRepeat
+        ? [{ type: "turn.paused", run_id, tools: step.tools }]
+        : [];
+    }
+    case "capture":
+      return status === "running" && !turn.cancel ? [{ type: "turn.capturing", run_id }] : [];
+    case "finish":
+      return finish(turn, step.report, now);
+  }
+}
+
+function finish(turn: Turn, reported: AttemptReport, now: number): SessionFact[] {
+  const { run_id } = turn;
+  const report = { ...reported, failure: cancellation(turn) ?? reported.failure };
+  const again = report.failure && requeue(turn, report.failure, now);
+  if (again) return again;
+  if (report.capture) return [{ type: "checkpoint.captured", run_id, report }];
+  const uncaptured: Failure | null = turn.attempt?.terms.commit
+    ? { code: "internal_error", message: "The worker finished the turn without a checkpoint." }
+    : null;
+  return [{ type: "turn.stopped", run_id, failure: report.failure ?? uncaptured, timings_ms: report.timings_ms }];
+}
+
+/** Null where the turn may not, or should not, be tried again. */
+function requeue(turn: Turn, failure: Failure, now: number): SessionFact[] | null {
+  const delayMs = retryDelayMs(turn, failure);
+  if (delayMs === null) return null;
+  const { run_id, provider } = turn;
+  return [
+    { type: "turn.requeued", run_id, failure },
+    { type: "turn.readied", run_id, provider, ready_at: now + delayMs },
+  ];
+}
+
+function retryDelayMs(turn: Turn, failure: Failure): number | null {
+  if (turn.cancel || !turn.attempt) return null;
+  if (turn.status === "starting") {
+    const isFree = TRANSIENT.has(failure.code) && turn.false_starts < MAX_FALSE_STARTS;
+    return isFree ? turn.false_starts * FALSE_START_DELAY_MS : null;
+  }
+  const { terms } = turn.attempt;
+  const isFailedCheck = failure.code === "command_failed" && Boolean(terms.route?.failed);
+  if (turn.attempts >= terms.max_attempts || isFailedCheck || !WORTH_ANOTHER_ATTEMPT.has(failure.code)) return null;
+  return turn.policy.retry_delay_ms * Math.min(2 ** (turn.attempts - 1), 10);
+}
+
+function expire(turn: Turn, command: Extract<AttemptCommand, { type: "expire" }>, now: number): SessionFact[] {
+  const lease = activeLease(turn);
+  if (lease && command.lease_expired) {
+    const failure: Failure = { code: "worker_lost", message: `Worker ${lease.worker_id} stopped renewing its lease.` };
+    return requeue(turn, failure, now) ?? stop(turn, failure);
+  }
+  if (turn.deadline_at === null || turn.deadline_at > now) return [];
+  const failure = turn.report?.failure ?? overdue(turn, command.has_worker);
+  return requeue(turn, failure, now) ?? stop(turn, failure);
+}
+
+function stop(turn: Turn, failure: Failure): SessionFact[] {
+  const timings_ms = turn.report?.timings_ms ?? {};
+  return [{ type: "turn.stopped", run_id: turn.run_id, failure: cancellation(turn) ?? failure, timings_ms }];
+}
+
+function overdue(turn: Turn, hasWorker: boolean): Failure {
+  switch (turn.status) {
+    case "queued":
+      return hasWorker ? timeouts.wait : noWorker(turn.provider);
+    case "starting":
+      return timeouts.start;
+    case "running":
+      return timeouts.run;
+    case "paused":
+      return timeouts.approval;
+    case "capturing":
+      return timeouts.capture;
+    case "committing":
+    case "stopping":
+      return timeouts.commit;
+  }
+}
+
+export function noWorker(provider: string): Failure {
+  const message = `No worker for the provider "${provider}" is running. Start one: turnkeep serve sandbox-${provider}`;
+  return { code: "no_worker", message };
+}
+
+function timeout(code: FailureCode, what: string, setting: string): Failure {
+  return { code, message: `${what} To allow longer, raise ${setting}.` };
+}
+
+export const timeouts = {
+  wait: timeout("queue_timeout", "The run waited too long for its turn.", "queue.wait_timeout_seconds"),
+  start: timeout("start_timeout", "The computer took too long to start.", "queue.start_timeout_seconds"),
+  run: timeout("turn_timeout", "The turn took too long.", "the agent's timeout_seconds"),
+  approval: timeout("approval_expired", "Nobody answered the approval in time.", "queue.approval_timeout_seconds"),
+  capture: timeout("capture_timeout", "The checkpoint took too long to capture.", "queue.capture_timeout_seconds"),
+  commit: timeout("commit_timeout", "The checkpoint was not verified in time.", "queue.commit_timeout_seconds"),
+} as const;
+
+/** Whether the same request may fare better if it is sent again. */
+export function isRetryable(code: FailureCode): boolean {
+  return TRANSIENT.has(code);
+}

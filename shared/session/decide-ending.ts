@@ -1,0 +1,76 @@
+/** How turns end. Only here does the recovery point move, and only together with the turn's success. */
+import type { Failure } from "../../schemas/errors.js";
+import type { Adoption, SessionFact } from "../../schemas/session-events.js";
+import { token } from "../hash.js";
+import { cancellation, findTurn, type Session, type Turn } from "./state.js";
+
+export type EndingCommand =
+  /** `intact` is false where the checkpoint is unknown, or one of its packs is condemned. */
+  | { type: "commit"; run_id: string; epoch: number; checkpoint: string; intact: boolean }
+  | { type: "reject"; run_id: string; epoch: number; failure: Failure }
+  | { type: "settle"; run_id: string; intact: boolean };
+
+const COLLECTED: Failure = {
+  code: "checkpoint_damaged",
+  message: "The checkpoint is no longer kept. Pin the runs that you want to come back to.",
+};
+
+export function decideEnding(session: Session, command: EndingCommand): SessionFact[] {
+  const turn = findTurn(session, command.run_id);
+  if (!turn) return [];
+  if (command.type === "settle") return settle(session, turn, command.intact);
+
+  const capture = turn.report?.capture;
+  if (turn.status !== "committing" || turn.attempt?.epoch !== command.epoch || !capture) return [];
+  const failure = cancellation(turn) ?? turn.report?.failure;
+  if (command.type === "reject") return fail(turn, failure ?? command.failure, null);
+  if (command.checkpoint !== capture.checkpoint) return [];
+  if (!command.intact) return fail(turn, failure ?? COLLECTED, null);
+  if (failure) return fail(turn, failure, capture.checkpoint);
+  return [append(session, turn, capture), succeed(turn)];
+}
+
+function settle(session: Session, turn: Turn, intact: boolean): SessionFact[] {
+  const failure = cancellation(turn) ?? turn.report?.failure;
+  if (turn.status === "stopping") return failure ? fail(turn, failure, null) : [succeed(turn)];
+  if (turn.status === "queued" && turn.ready_at !== null && turn.step?.confirm) {
+    const { index, name } = turn.step;
+    const tool = { tool_call_id: `step-${index}-${session.seq}`, tool_name: name, tool_args: {} };
+    return [{ type: "turn.paused", run_id: turn.run_id, tools: [tool] }];
+  }
+  // Stopped work is left to the checkpointer. A turn that had succeeded does not wait for it once it is cancelled.
+  if (turn.status !== "committing" || turn.report?.failure) return [];
+  if (failure) return fail(turn, failure, null);
+  if (!turn.adopt) return [];
+  return intact ? [append(session, turn, turn.adopt), succeed(turn)] : fail(turn, COLLECTED, null);
+}
+
+function append(session: Session, turn: Turn, { checkpoint, conversations }: Adoption): SessionFact {
+  const id = `${token(session.id)}.${session.seq + 1}`;
+  return {
+    type: "recovery_point.appended",
+    point: {
+      id,
+      parent: session.recovery_point?.id ?? null,
+      cause: turn.cause,
+      run: turn.run_id,
+      checkpoint,
+      conversations,
+    },
+    warm_worker: turn.report?.kept_warm && turn.attempt ? turn.attempt.worker_id : null,
+  };
+}
+
+function succeed({ run_id, attempt }: Turn): SessionFact {
+  const next = attempt?.terms.route?.passed;
+  if (next) return { type: "step.ended", run_id, failure: null, next };
+  return { type: "run.ended", run_id, status: "COMPLETED", failure: null, stopped_work: null };
+}
+
+function fail({ run_id, attempt }: Turn, failure: Failure, stopped_work: string | null): SessionFact[] {
+  const next = failure.code === "command_failed" && attempt?.terms.route?.failed;
+  if (next) return [{ type: "step.ended", run_id, failure, next }];
+  return [
+    { type: "run.ended", run_id, status: failure.code === "cancelled" ? "CANCELLED" : "ERROR", failure, stopped_work },
+  ];
+}

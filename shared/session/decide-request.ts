@@ -1,0 +1,92 @@
+/** What users ask of a session. */
+import type { Refusal } from "../../schemas/errors.js";
+import type { CancellationStage } from "../../schemas/run-events.js";
+import type { Component, Continuation, FactOf, SessionDetails, SessionFact } from "../../schemas/session-events.js";
+import { activeLease, findTurn, runStatus, type Session, type Turn } from "./state.js";
+
+export type RequestCommand =
+  | { type: "create"; user_id: string | null; component: Component | null; details: SessionDetails }
+  | { type: "update"; details: SessionDetails }
+  | {
+      type: "admit";
+      user_id: string | null;
+      /** Used where the session is new. */
+      details: SessionDetails;
+      turn: Omit<FactOf<"turn.admitted">, "type" | "session_seq">;
+    }
+  | { type: "cancel"; run_id: string; reason: string }
+  | { type: "continue"; run_id: string; continuation: Continuation }
+  | { type: "delete" };
+
+export function sessionNotFound(id: string): Refusal {
+  return { code: "session_not_found", message: `Session ${id} was not found for this user.` };
+}
+
+export function decideRequest(session: Session, command: RequestCommand): SessionFact[] | Refusal {
+  switch (command.type) {
+    case "create": {
+      if (session.live) return { code: "run_conflict", message: `Session ${session.id} already exists.` };
+      const { user_id, component, details } = command;
+      return [{ type: "session.created", user_id, component, details }];
+    }
+    case "update":
+      return session.live ? [{ type: "session.updated", details: command.details }] : sessionNotFound(session.id);
+    case "admit":
+      return admit(session, command);
+    case "cancel": {
+      const turn = findTurn(session, command.run_id);
+      return turn ? cancel(turn, command.reason) : [];
+    }
+    case "continue":
+      return resume(findTurn(session, command.run_id), command.continuation);
+    case "delete": {
+      const { epoch, generation, last_session_seq } = session;
+      return session.live ? [{ type: "session.deleted", epoch, generation, last_session_seq }] : [];
+    }
+  }
+}
+
+function admit(session: Session, command: Extract<RequestCommand, { type: "admit" }>): SessionFact[] | Refusal {
+  const { user_id, details, turn } = command;
+  const admitted: SessionFact = { type: "turn.admitted", ...turn, session_seq: session.last_session_seq + 1 };
+  if (!session.live) return [{ type: "session.created", user_id, component: turn.component, details }, admitted];
+  if (session.user_id !== user_id) return sessionNotFound(session.id);
+  if (turn.cause === "fork") {
+    return { code: "run_conflict", message: `Session ${session.id} already exists. A fork needs a new session id.` };
+  }
+  return [admitted];
+}
+
+function cancel(turn: Turn, reason: string): SessionFact[] {
+  // A turn that has already failed keeps its own reason.
+  if (turn.cancel || turn.report?.failure) return [];
+  const { run_id } = turn;
+  const flag: SessionFact = { type: "turn.cancel_requested", run_id, stage: stageOf(turn), reason };
+  const someoneWillNotice = activeLease(turn) !== null || turn.status === "committing" || turn.status === "stopping";
+  if (someoneWillNotice) return [flag];
+  return [flag, { type: "turn.stopped", run_id, failure: { code: "cancelled", message: reason }, timings_ms: {} }];
+}
+
+function stageOf(turn: Turn): CancellationStage {
+  const status = runStatus(turn);
+  return status === "PAUSED" || status === "PENDING" ? status : "EXECUTING";
+}
+
+function resume(turn: Turn | undefined, continuation: Continuation): SessionFact[] | Refusal {
+  if (turn && continuation.id !== null && turn.continuation?.id === continuation.id) return [];
+  if (!turn?.pause || turn.cancel) {
+    return { code: "not_paused", message: "This run is not waiting for an answer. It may have been answered already." };
+  }
+  const asked = turn.pause.tools.map((tool) => tool.tool_call_id);
+  const answers = asked.flatMap((id) => continuation.answers.find((answer) => answer.tool_call_id === id) ?? []);
+  if (answers.length < asked.length) {
+    return { code: "not_paused", message: `This run is waiting for an answer to: ${asked.join(", ")}.` };
+  }
+  const { run_id } = turn;
+  const continued: SessionFact = { type: "turn.continued", run_id, continuation: { ...continuation, answers } };
+  const denial = answers.find((answer) => !answer.confirmed);
+  // A harness hears of a denial and goes on. A workflow step has nobody to tell.
+  if (turn.attempt || !denial) return [continued];
+  const message = `Step ${turn.step?.name} was not confirmed. ${denial.confirmation_note ?? ""}`.trim();
+  return [continued, { type: "turn.stopped", run_id, failure: { code: "step_rejected", message }, timings_ms: {} }];
+}

@@ -1,0 +1,70 @@
+/** A run as AgentOS shows it, drawn from its request and its events. */
+import type { TurnRequested } from "../../schemas/requests.js";
+import type { CancellationStage, RunEvent, RunStatus, Tool } from "../../schemas/run-events.js";
+import type { Component } from "../../schemas/session-events.js";
+
+export interface RunRecord {
+  readonly run_id: string;
+  readonly session_id: string;
+  readonly session_seq: number;
+  readonly user_id: string | null;
+  readonly component: Component;
+  readonly status: RunStatus;
+  /** Milliseconds since 1970. */
+  readonly created_at: number;
+  readonly input: RunInput;
+  readonly content: string;
+  readonly reasoning_content: string;
+  readonly tools: Tool[];
+  readonly metadata: Record<string, unknown>;
+  readonly model?: string;
+  readonly model_provider?: string;
+  readonly metrics?: Record<string, number>;
+  readonly structured_output?: unknown;
+  readonly error_type?: string;
+  readonly cancellation_stage?: CancellationStage;
+  /** Of a pending run: the run at the head of its session, and a warning where no worker could take it. */
+  readonly waiting_on?: string;
+  readonly warning?: string;
+}
+
+export interface RunInput {
+  readonly message: string;
+  readonly attachments: Array<{ name: string; mime_type?: string }>;
+}
+
+export function inputOf(request: TurnRequested): RunInput {
+  return {
+    message: request.message,
+    attachments: request.attachments.map(({ name, mime_type }) => ({ name, mime_type })),
+  };
+}
+
+export type Transcript = Pick<RunRecord, "content" | "reasoning_content" | "tools" | "model" | "model_provider">;
+
+/** What the latest attempt, or a workflow's latest step, has said and done. */
+export function transcriptOf(events: Iterable<RunEvent>): Transcript {
+  let content = "";
+  let reasoning_content = "";
+  let started: RunEvent | undefined;
+  const tools = new Map<string, Tool>();
+  for (const event of events) {
+    if (/^(?:Run|TeamRun|Step)Started$/.test(event.event)) {
+      started = event;
+      content = "";
+      reasoning_content = "";
+      tools.clear();
+    } else if (event.event.endsWith("RunContent")) {
+      content += event.content ?? "";
+      reasoning_content += event.reasoning_content ?? "";
+    }
+    for (const tool of event.tools ?? (event.tool ? [event.tool] : [])) {
+      const earlier = tools.get(tool.tool_call_id);
+      const keepAnswer = earlier?.requires_confirmation && tool.requires_confirmation === null;
+      const { requires_confirmation, confirmed, confirmation_note } = keepAnswer ? earlier : tool;
+      tools.set(tool.tool_call_id, { ...tool, requires_confirmation, confirmed, confirmation_note });
+    }
+  }
+  const { model, model_provider } = (started ?? {}) as Pick<RunRecord, "model" | "model_provider">;
+  return { content, reasoning_content, tools: [...tools.values()], model, model_provider };
+}

@@ -1,0 +1,15 @@
+import type { Settings } from "../../schemas/settings/index.js";
+import { SetupError } from "../errors.js";
+import { FolderStore } from "./folder-store.js";
+import type { Store } from "./store.js";
+
+export async function openStore({ store }: Pick<Settings, "store">): Promise<Store> {
+  if (!store) throw new SetupError("No store is set. Set store in the configuration file.");
+  if (!store.shared) {
+    throw new SetupError(
+      "Services that run apart cannot assume that they see the same folder. Use the S3 store, or set store.shared to " +
+        `true where ${store.path} is the same folder for all of them.`,
+    );
+  }
+  return new FolderStore(store.path);
+}

@@ -1,0 +1,90 @@
+import type { TurnOffered } from "../../schemas/internal.js";
+import { subjects } from "../../schemas/subjects.js";
+import { abortable, InFlight, within } from "../async.js";
+import type { Bus } from "../bus/bus.js";
+import { TurnFailure } from "../errors.js";
+import { Attempt, type AttemptParts } from "./attempt.js";
+import type { Slot, Slots } from "./slots.js";
+
+const OFFER_RETRY_MS = 250;
+
+/** Turns offers into leases, and leases into attempts. */
+export class Intake {
+  private readonly attempts = new Set<Attempt>();
+  private readonly work = new InFlight();
+  private readonly draining = new AbortController();
+  private readonly stopHearingNudges: () => void;
+  private readonly stopTaking: () => Promise<unknown>;
+
+  constructor(
+    private readonly parts: AttemptParts,
+    private readonly slots: Slots,
+    private readonly provider: string,
+    private readonly workerId: string,
+  ) {
+    const { bus } = parts;
+    const ids = { worker: workerId };
+    this.stopHearingNudges = bus.subscribe(subjects.nudge, ids, ({ run_id }) => {
+      for (const attempt of this.attempts) if (attempt.lease.run_id === run_id) attempt.keeper.renew();
+    });
+    const warmOffers = bus.serve(subjects.warmOffer, ids, async (offer) => {
+      const slot = this.draining.signal.aborted ? undefined : slots.take();
+      return { taken: slot !== undefined && (await this.claim(offer, slot, true)) };
+    });
+    const pulling = this.pullOffers(bus);
+    this.stopTaking = () => Promise.all([warmOffers.stop(), pulling]);
+  }
+
+  /** Takes nothing new, lets the turns in hand finish, and after `limitMs` ends those that have not. */
+  async drain(limitMs: number): Promise<void> {
+    this.draining.abort();
+    await this.stopTaking();
+    await within(limitMs, this.work.idle(), () => new Error()).catch(() => {});
+    const reason = new TurnFailure(
+      "worker_stopped",
+      "The worker was stopped before the turn had finished. To wait longer, raise worker.drain_seconds.",
+    );
+    for (const attempt of this.attempts) attempt.interrupt(reason);
+    await this.work.idle();
+    this.stopHearingNudges();
+  }
+
+  private async pullOffers(bus: Bus): Promise<void> {
+    const { signal } = this.draining;
+    while (!signal.aborted) {
+      await abortable(this.slots.room(), signal).catch(() => {});
+      const offer = signal.aborted ? undefined : await bus.pull(subjects.offer, { provider: this.provider }, signal);
+      if (!offer) continue;
+      // While the pull was open, a warm offer may have taken the last slot.
+      const slot = signal.aborted ? undefined : this.slots.take();
+      if (!slot) offer.later();
+      else this.work.add(this.claim(offer.message, slot, false).then(offer.done, () => offer.later(OFFER_RETRY_MS)));
+    }
+  }
+
+  /** True where a lease was granted. */
+  private async claim({ session_id, run_id }: TurnOffered, slot: Slot, directed: boolean): Promise<boolean> {
+    const requestedAt = performance.now();
+    const request = {
+      type: "lease.requested",
+      v: 1,
+      session_id,
+      run_id,
+      worker_id: this.workerId,
+      provider: this.provider,
+      directed,
+    } as const;
+    const { lease } = await this.parts.bus.call(subjects.lease, {}, request, 15_000).catch((error: unknown) => {
+      slot.close();
+      throw error;
+    });
+    if (!lease) {
+      slot.close();
+      return false;
+    }
+    const attempt = new Attempt(this.parts, lease, slot, requestedAt);
+    this.attempts.add(attempt);
+    this.work.add(attempt.run().finally(() => this.attempts.delete(attempt)));
+    return true;
+  }
+}

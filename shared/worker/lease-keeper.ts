@@ -1,0 +1,86 @@
+/**
+ * Holds a lease from the worker's side. The worker counts from when it sent a renewal, on its own monotonic clock,
+ * and gives up a little early. That only saves wasted work: the epoch is what keeps a stale worker from being heard.
+ */
+import type { Lease, LeaseStanding, Progress } from "../../schemas/internal.js";
+import type { Continuation } from "../../schemas/session-events.js";
+import { subjects } from "../../schemas/subjects.js";
+import { deferred, retry } from "../async.js";
+import type { Bus } from "../bus/bus.js";
+import { TurnFailure } from "../errors.js";
+
+const TRUSTED_SHARE = 0.9;
+const RENEWALS_PER_LEASE = 5;
+
+export class LeaseKeeper {
+  private readonly losing = new AbortController();
+  private readonly renewals: NodeJS.Timeout;
+  private expiry: NodeJS.Timeout | undefined;
+  private trustedUntil = 0;
+  private continuation: Continuation | null = null;
+  private news = deferred();
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly lease: Lease,
+    requestedAt: number,
+    private readonly interrupt: (reason: TurnFailure) => void,
+  ) {
+    this.extendFrom(requestedAt);
+    this.renewals = setInterval(() => this.renew(), lease.lease_ms / RENEWALS_PER_LEASE);
+  }
+
+  /** Fires once nothing that this worker says about the turn will be heard. */
+  get lost(): AbortSignal {
+    return this.losing.signal;
+  }
+
+  renew(): void {
+    this.send({ phase: "renew" }).catch(() => {});
+  }
+
+  /** Repeats the report until it is answered, or the lease is lost. */
+  report(progress: Progress): Promise<LeaseStanding> {
+    return retry(() => this.send(progress), this.lost);
+  }
+
+  hasAnswerTo(toolCallId: string): boolean {
+    return this.continuation?.answers.some((answer) => answer.tool_call_id === toolCallId) ?? false;
+  }
+
+  async answerTo(toolCallId: string): Promise<Continuation> {
+    while (!this.hasAnswerTo(toolCallId)) await this.news.promise;
+    return this.continuation as Continuation;
+  }
+
+  lose(why: string): void {
+    clearInterval(this.renewals);
+    clearTimeout(this.expiry);
+    const reason = new TurnFailure("worker_lost", why);
+    this.losing.abort(reason);
+    this.interrupt(reason);
+  }
+
+  private async send(progress: Progress): Promise<LeaseStanding> {
+    const { session_id, run_id, epoch, lease_ms } = this.lease;
+    const sentAt = performance.now();
+    const message = { type: "lease.progress", v: 1, session_id, run_id, epoch, progress } as const;
+    const standing = await this.bus.call(subjects.progress, {}, message, Math.min(5000, lease_ms / 3));
+    if (!standing.held) this.lose("The lease has ended.");
+    else if (progress.phase === "renew") this.extendFrom(sentAt);
+    if (standing.cancel_reason !== null) this.interrupt(new TurnFailure("cancelled", standing.cancel_reason));
+    if (standing.continuation) {
+      this.continuation = standing.continuation;
+      this.news.resolve();
+      this.news = deferred();
+    }
+    return standing;
+  }
+
+  private extendFrom(sentAt: number): void {
+    if (this.lost.aborted) return;
+    this.trustedUntil = Math.max(this.trustedUntil, sentAt + this.lease.lease_ms * TRUSTED_SHARE);
+    clearTimeout(this.expiry);
+    this.expiry = setTimeout(() => this.lose("The lease could not be renewed."), this.trustedUntil - performance.now());
+  }
+}

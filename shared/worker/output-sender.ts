@@ -1,0 +1,131 @@
+/** Sends an attempt's output to the committer: in order, one batch at a time, each repeated until it is answered. */
+import type { Lease, OutputBatch } from "../../schemas/internal.js";
+import { limits, MiB } from "../../schemas/limits.js";
+import type { HarnessOutput, Output, Spend, Usage } from "../../schemas/output.js";
+import { subjects } from "../../schemas/subjects.js";
+import { retry } from "../async.js";
+import type { Bus } from "../bus/bus.js";
+import { boundOutput } from "./bound-output.js";
+import type { LeaseKeeper } from "./lease-keeper.js";
+import { addUsage } from "./usage.js";
+
+const CUT_MARKER = `\n[cut: a turn streams at most ${limits.turnOutputBytes / MiB} MiB in ${limits.turnOutputEvents} events]`;
+const MAX_BATCH_ITEMS = 500;
+const MAX_NOTICES = 200;
+
+export class OutputSender {
+  private readonly queue: Array<{ output: Output; bytes: number }> = [];
+  private queuedBytes = 0;
+  private usage: Usage | null = null;
+  private wantsSpend = false;
+  private spend: Spend | null = null;
+  private batches = 0;
+  private streamedBytes = 0;
+  private streamedEvents = 0;
+  private notices = 0;
+  private isCut = false;
+  private sending: Promise<void> | undefined;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly lease: Lease,
+    private readonly keeper: Pick<LeaseKeeper, "lost" | "lose">,
+  ) {}
+
+  /** For what the computer says. Resolves once there is room for more. */
+  async stream(output: HarnessOutput): Promise<void> {
+    for (const part of boundOutput(output)) {
+      if (this.isCut) return;
+      this.isCut = this.streamedBytes >= limits.turnOutputBytes || this.streamedEvents >= limits.turnOutputEvents;
+      this.streamedBytes += this.add(this.isCut ? { event: "RunContent", content: CUT_MARKER } : part);
+    }
+    if (this.queuedBytes > limits.outputBatchBytes) await this.flush();
+  }
+
+  /** For what the worker says itself. Returns its size. */
+  add(output: Output): number {
+    if (output.event === "CustomEvent" && ++this.notices > MAX_NOTICES) return 0;
+    const bytes = Buffer.byteLength(JSON.stringify(output));
+    const last = this.queue.at(-1);
+    if (
+      last &&
+      isText(last.output) &&
+      isText(output) &&
+      last.output.content.length + output.content.length <= limits.eventTextChars
+    ) {
+      last.output = { event: "RunContent", content: last.output.content + output.content };
+      last.bytes += bytes;
+    } else {
+      this.queue.push({ output, bytes });
+      this.streamedEvents++;
+    }
+    this.queuedBytes += bytes;
+    this.pump();
+    return bytes;
+  }
+
+  /** It goes with the next batch. */
+  addUsage(usage: Usage): void {
+    this.usage = this.usage ? addUsage(this.usage, usage) : usage;
+  }
+
+  /** What the run, its session and its user have spent, with all usage added so far. */
+  async readSpend(): Promise<Spend> {
+    this.wantsSpend = true;
+    await this.flush();
+    return this.spend as Spend;
+  }
+
+  /** Resolves once all that was added has been stored. Throws where the lease was lost. */
+  async flush(): Promise<void> {
+    this.pump();
+    while (this.sending) await this.sending;
+    this.keeper.lost.throwIfAborted();
+  }
+
+  private get hasWork(): boolean {
+    return !this.keeper.lost.aborted && (this.queue.length > 0 || this.usage !== null || this.wantsSpend);
+  }
+
+  private pump(): void {
+    if (this.sending || !this.hasWork) return;
+    this.sending = this.sendBatch()
+      .catch(() => {})
+      .then(() => {
+        this.sending = undefined;
+        this.pump();
+      });
+  }
+
+  private async sendBatch(): Promise<void> {
+    const { session_id, run_id, epoch } = this.lease;
+    const { usage, wantsSpend: want_spend } = this;
+    const batch: OutputBatch = {
+      type: "output.batch",
+      v: 1,
+      session_id,
+      run_id,
+      epoch,
+      n: this.batches++,
+      output: [],
+      usage,
+      want_spend,
+    };
+    this.usage = null;
+    this.wantsSpend = false;
+    for (let bytes = 0, next = this.queue[0]; next && batch.output.length < MAX_BATCH_ITEMS; next = this.queue[0]) {
+      bytes += next.bytes;
+      if (bytes > limits.outputBatchBytes && batch.output.length > 0) break;
+      batch.output.push(next.output);
+      this.queuedBytes -= next.bytes;
+      this.queue.shift();
+    }
+    const reply = await retry(() => this.bus.call(subjects.output, {}, batch, 2000), this.keeper.lost);
+    this.spend = reply.spend ?? this.spend;
+    if (!reply.accepted) this.keeper.lose("The committer no longer takes this attempt's output.");
+  }
+}
+
+function isText(output: Output): output is Extract<Output, { event: "RunContent" }> {
+  return output.event === "RunContent" && output.reasoning_content === undefined;
+}

@@ -1,0 +1,43 @@
+/** The programs that every computer needs, as this installation has them. */
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+function findPackageRoot(): string {
+  let folder = dirname(fileURLToPath(import.meta.url));
+  while (!existsSync(join(folder, "package.json"))) folder = dirname(folder);
+  return folder;
+}
+
+export const packageRoot = findPackageRoot();
+
+export const runtimeBundle = join(packageRoot, "dist", "runtime.mjs");
+
+const HARNESS_PACKAGES = ["@anthropic-ai/claude-agent-sdk", "@openai/codex"];
+
+function findPackage(name: string, from: string): string | undefined {
+  const candidates = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
+  const found = candidates
+    .map((folder) => join(folder, name))
+    .find((folder) => existsSync(join(folder, "package.json")));
+  return found && realpathSync(found);
+}
+
+/** As npm takes them: `name@version`. */
+export function harnessVersions(): string[] {
+  const { dependencies } = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8"));
+  return HARNESS_PACKAGES.map((name) => `${name}@${dependencies[name]}`);
+}
+
+/** The folders of the harnesses and their Linux binaries, by package name. Undefined where npm has not installed all. */
+export function harnessFolders(arch: string = process.arch): Map<string, string> | undefined {
+  const folders = new Map<string, string>();
+  for (const name of HARNESS_PACKAGES) {
+    const folder = findPackage(name, packageRoot);
+    const binary = folder && findPackage(`${name}-linux-${arch}`, folder);
+    if (!folder || !binary) return undefined;
+    folders.set(name, folder).set(`${name}-linux-${arch}`, binary);
+  }
+  return folders;
+}

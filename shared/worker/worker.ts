@@ -1,0 +1,82 @@
+/** A sandbox worker, for any provider. It has no database: all that it knows of a turn is in the lease. */
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import type { HeartbeatReply } from "../../schemas/internal.js";
+import type { Settings } from "../../schemas/settings/index.js";
+import { subjects } from "../../schemas/subjects.js";
+import { repeat, retry } from "../async.js";
+import { connectBus } from "../bus/nats-bus.js";
+import { describeError, SetupError } from "../errors.js";
+import { createLog, type Running, startService } from "../service.js";
+import { checkStore } from "../store/identity.js";
+import { openStore } from "../store/open-store.js";
+import { ComputerPool } from "./computer-pool.js";
+import { Intake } from "./intake.js";
+import type { Owner, Provider } from "./provider.js";
+import { EgressProxy } from "./proxy/proxy.js";
+import { Slots } from "./slots.js";
+
+const SCHEDULER_WAIT_MS = 60_000;
+
+export function startWorker(
+  settings: Settings,
+  name: string,
+  connect: (owner: Owner) => Promise<Provider>,
+): Promise<Running> {
+  return startService(async (onStop) => {
+    const worker_id = `${name}-${hostname()
+      .replace(/[^\w-]/g, "-")
+      .slice(0, 20)}-${randomBytes(4).toString("hex")}`;
+    const log = createLog(settings, `sandbox-${name}`).child({ worker_id });
+    const report = (error: unknown): void =>
+      log.warn({ reason: describeError(error) }, "upkeep failed, and will be tried again");
+    const { max_concurrency, max_paused_turns } = settings.worker;
+    const slots = new Slots(max_concurrency, max_paused_turns);
+    const store = await openStore(settings);
+    onStop(() => store.close());
+    const bus = await connectBus(settings, log);
+    onStop(() => bus.close());
+    const proxy = await EgressProxy.start(settings, log);
+    onStop(() => proxy.close());
+
+    const beat = (leaving: boolean, warm = 0): Promise<HeartbeatReply> => {
+      const load = { running: slots.running, warm, max_concurrency };
+      return bus.call(
+        subjects.heartbeat,
+        {},
+        { type: "worker.heartbeat", v: 1, worker_id, provider: name, load, leaving },
+        2000,
+      );
+    };
+    const { deployment_id } = await retry(() => beat(true), AbortSignal.timeout(SCHEDULER_WAIT_MS)).catch(() => {
+      throw new SetupError(
+        `No scheduler answers in the namespace "${settings.namespace}". Start one: turnkeep serve scheduler`,
+      );
+    });
+    await checkStore(store, deployment_id);
+
+    const owner = { namespace: settings.namespace, deployment_id, worker_id };
+    const provider = await connect(owner);
+    onStop(() => provider.close?.());
+    const pool = new ComputerPool(provider, owner, settings.worker, log);
+    const liveWorkers = async (): Promise<string[]> => (await beat(false, pool.warmCount)).live_workers;
+    onStop(() => beat(true).catch(() => {}));
+    onStop(() => pool.close());
+
+    const ids = { worker: worker_id };
+    const leaseMs = settings.queue.lease_seconds * 1000;
+    const upkeep = [
+      bus.serve(subjects.retire, ids, ({ session_id }) => pool.retire(session_id)),
+      bus.serve(subjects.sweep, ids, async () => ({ removed: await pool.sweep(liveWorkers), busy: false })),
+      repeat(leaseMs / 4, liveWorkers, report),
+      repeat(leaseMs, () => pool.sweep(liveWorkers), report),
+    ];
+    onStop(() => Promise.all(upkeep.map((loop) => loop.stop())));
+    await pool.sweep(liveWorkers).catch(report);
+    await retry(liveWorkers, AbortSignal.timeout(SCHEDULER_WAIT_MS));
+
+    const intake = new Intake({ bus, store, pool, proxy, log }, slots, name, worker_id);
+    onStop(() => intake.drain(settings.worker.drain_seconds * 1000));
+    return { checkReady: () => bus.flush() };
+  });
+}
