@@ -10,3 +10,5 @@ export const ModelSettings = z.strictObject({
   openai: VendorRoute.prefault({}),
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
+
+export const egressSettings = { models: ModelSettings.prefault({}) };

@@ -9,3 +9,5 @@ export const StoreSettings = z.discriminatedUnion("type", [
   }),
 ]);
 export type StoreSettings = z.infer<typeof StoreSettings>;
+
+export const storageSettings = { store: StoreSettings.optional() };

@@ -9,7 +9,7 @@ import { errorCode, SetupError } from "../../shared/errors.js";
 import { type Running, startService } from "../../shared/service.js";
 import { guardRoutes } from "./access.js";
 import { answerError } from "./http-errors.js";
-import { computerRoutes } from "./routes/computers.js";
+import { turnkeepRoutes } from "./routes/index.js";
 import { runRoutes } from "./routes/runs.js";
 
 export function startGateway(settings: Settings): Promise<Running & { url: string }> {
@@ -25,7 +25,7 @@ export function startGateway(settings: Settings): Promise<Running & { url: strin
     guardRoutes(app, gateway);
     const instantiated_at = new Date().toISOString();
     app.get("/health", { config: { access: "open" } }, async () => ({ status: "ok", instantiated_at }));
-    for (const routes of [runRoutes, computerRoutes]) routes(app, gateway);
+    for (const routes of [runRoutes, ...turnkeepRoutes]) routes(app, gateway);
 
     const { host, port } = settings.gateway;
     await app.listen({ host, port }).catch((error: unknown) => {

@@ -1,7 +1,7 @@
 /** The command line that makes a local computer: the machine's programs, read-only, and nothing else of it. */
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { ComputerLimits } from "../../schemas/agent.js";
+import type { ComputerLimits } from "../../schemas/agent-computer.js";
 import { computerPaths } from "../../schemas/frames.js";
 import { MiB } from "../../schemas/limits.js";
 import type { LocalSettings } from "../../schemas/settings/providers.js";

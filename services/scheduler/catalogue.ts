@@ -4,7 +4,9 @@ import type { JsonObject } from "../../schemas/ids.js";
 import type { TurnRequested } from "../../schemas/requests.js";
 import type { Component, Step, Terms } from "../../schemas/session-events.js";
 import type { Settings } from "../../schemas/settings/index.js";
+import type { Connections } from "../../shared/connections.js";
 import { RefusedError, TurnFailure } from "../../shared/errors.js";
+import type { OnStop } from "../../shared/service.js";
 import type { Candidate } from "./tables.js";
 
 export interface Admissible {
@@ -35,7 +37,11 @@ export function providerOf(settings: Settings, agent: AgentSettings): string {
 }
 
 /** The agents of the configuration file. */
-export function configuredAgents(settings: Settings): Catalogue {
+export async function openCatalogue(
+  settings: Settings,
+  _connections: Connections,
+  _onStop: OnStop,
+): Promise<Catalogue> {
   const agents = new Map(Object.entries(settings.agents));
   return {
     admit: async ({ agent_id, component_type, version }) => {

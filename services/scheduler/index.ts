@@ -3,7 +3,7 @@ import { repeat } from "../../shared/async.js";
 import { Announcer } from "../../shared/bus/announcer.js";
 import { connectService } from "../../shared/connections.js";
 import { type Running, startService } from "../../shared/service.js";
-import { configuredAgents } from "./catalogue.js";
+import { openCatalogue } from "./catalogue.js";
 import { attachScheduler } from "./handlers.js";
 import { offer } from "./offers.js";
 import { ensureDeployment, postgresTables } from "./postgres-tables.js";
@@ -13,12 +13,8 @@ const SWEEP_MS = 250;
 
 export function startScheduler(settings: Settings): Promise<Running> {
   return startService(async (onStop) => {
-    const { db, bus, log, deployment, checkReady, report } = await connectService(
-      settings,
-      "scheduler",
-      onStop,
-      ensureDeployment,
-    );
+    const connections = await connectService(settings, "scheduler", onStop, ensureDeployment);
+    const { db, bus, log, deployment, checkReady, report } = connections;
     const announcer = new Announcer(bus, log, (head) => offer(bus, head));
     onStop(() => announcer.idle());
     const parts = {
@@ -27,7 +23,7 @@ export function startScheduler(settings: Settings): Promise<Running> {
       log,
       announcer,
       tables: postgresTables(db, settings.queue),
-      catalogue: configuredAgents(settings),
+      catalogue: await openCatalogue(settings, connections, onStop),
     };
     const loops = [...attachScheduler(parts, deployment.id), repeat(SWEEP_MS, () => sweepOnce(parts), report)];
     onStop(() => Promise.all(loops.map((loop) => loop.stop())));

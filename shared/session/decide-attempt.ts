@@ -18,6 +18,8 @@ export type AttemptCommand =
     }
   /** The turn cannot be resolved, so no worker can take it. */
   | { type: "abandon"; run_id: string; failure: Failure; resolved_at_epoch: number }
+  /** The turn waits for something outside its session, and is offered again later. */
+  | { type: "defer"; run_id: string; delay_ms: number }
   | { type: "progress"; run_id: string; epoch: number; progress: Progress }
   | { type: "expire"; run_id: string; lease_expired: boolean; has_worker: boolean };
 
@@ -53,6 +55,9 @@ export function decideAttempt(session: Session, command: AttemptCommand, now: nu
         { type: "turn.leased", run_id, epoch: session.epoch + 1, generation: session.generation + 1, worker_id, terms },
       ];
     }
+    case "defer":
+      if (!isOfferable(turn) || turn.ready_at > now) return [];
+      return [{ type: "turn.readied", run_id, provider: turn.provider, ready_at: now + command.delay_ms }];
     case "abandon":
       return isOfferable(turn) && session.epoch === command.resolved_at_epoch ? stop(turn, command.failure) : [];
     case "progress":

@@ -31,6 +31,7 @@ function decideCommand(session: Session, command: Command, now: number): Session
     case "delete":
       return decideRequest(session, command);
     case "grant":
+    case "defer":
     case "abandon":
     case "progress":
     case "expire":

@@ -3,6 +3,7 @@
  * taken off before anything touches the computer, and put on only after a capture.
  */
 import type { AgentSettings } from "../../schemas/agent.js";
+import { ComputerSettings } from "../../schemas/agent-computer.js";
 import type { RemovedReply } from "../../schemas/internal.js";
 import type { WorkerSettings } from "../../schemas/settings/queue.js";
 import { describeError } from "../errors.js";
@@ -12,8 +13,8 @@ import { Computer } from "./computer.js";
 import { type ComputerSpec, computerName, type Owner, type Provider } from "./provider.js";
 
 /** A checkpoint's id is its capture's alone, so a lease that names it proves that this very attempt committed. */
-export function tagOf(checkpoint: string, { image, network, limits }: AgentSettings): string {
-  return fingerprint([checkpoint, image, network, limits]);
+export function tagOf(checkpoint: string, agent: AgentSettings): string {
+  return fingerprint([checkpoint, ComputerSettings.parse(agent)]);
 }
 
 interface Warm {

@@ -15,6 +15,8 @@ import { composePrompt } from "./prompt.js";
 import { awaitTranscript, sizeOfFile } from "./transcript.js";
 
 const PACKAGE = "@openai/codex";
+const TURN_BEGAN = '"type":"task_started"';
+const TURN_ENDED = '"type":"task_complete"';
 
 // The computer is the sandbox. Codex's own needs user namespaces, and without them its commands fail unnoticed.
 const CONFIG = `
@@ -103,8 +105,8 @@ export async function openCodex({ agent_id, agent, conversation }: TakeTurn): Pr
       if (ended.status === "completed") break;
       throw new TurnFailure("harness_failed", ended.error?.message ?? `Codex's turn was ${ended.status}.`);
     }
-    const marks = ["task_started", "task_complete"].map((type) => `"type":"${type}","turn_id":"${id}"`);
-    const path = await awaitTranscript(findTranscript, from, marks[1] as string);
+    const path = await awaitTranscript(findTranscript, from, TURN_ENDED);
+    const marks = [TURN_BEGAN, id, TURN_ENDED];
     return { spoke: { version, nativeId: thread.id, path: relative(folder, path), marks } };
   };
 

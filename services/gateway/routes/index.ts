@@ -1,0 +1,5 @@
+import type { App, Gateway } from "../context.js";
+import { computerRoutes } from "./computers.js";
+
+/** The routes beyond AgentOS's runs, sessions and discovery, in the order in which the API docs list them. */
+export const turnkeepRoutes: ReadonlyArray<(app: App, gateway: Gateway) => void> = [computerRoutes];

@@ -1,0 +1,127 @@
+// What every provider must do, seen from inside its real computers. `deployment` comes from `useDeployment`.
+import { describe, expect, test } from "vitest";
+import { collect, newId } from "../support/http.js";
+import { rejection } from "../support/model.js";
+
+export function providerContract(provider, deployment) {
+  const shell = async (session, script) => (await deployment.complete("shell", session, script)).content;
+
+  describe(`the ${provider} provider`, () => {
+    test("runs as UID 1000 in /workspace, with no privileges and no way to gain any", async () => {
+      const content = await shell(
+        newId(),
+        "id -u; id -g; pwd; echo $HOME; grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status",
+      );
+      expect(content).toBe(
+        "1000\n1000\n/workspace\n/home/agent\nCapPrm:\t0000000000000000\nCapEff:\t0000000000000000\nNoNewPrivs:\t1\n",
+      );
+    });
+
+    test("can write and run programs in its own folders, and write nowhere else", async () => {
+      const script = `for d in /workspace $HOME /tmp; do printf '#!/bin/sh\\necho ran' > $d/p; chmod +x $d/p; $d/p; done
+        for d in / /usr /etc /opt/turnkeep; do touch $d/x 2>/dev/null && echo wrote $d; done; true`;
+      expect(await shell(newId(), script)).toBe("ran\nran\nran\n");
+    });
+
+    test("has git, Node with npm, Python with venv and a C compiler", async () => {
+      const script = `set -e; git init -q .; npm --version >/dev/null; python3 -c 'import venv, ensurepip'
+        echo 'int main(){return 0;}' | cc -x c - -o /tmp/a; /tmp/a; node -p 6*7`;
+      expect(await shell(newId(), script)).toBe("42\n");
+    });
+
+    test("keeps files and the home folder when the computer is lost, and reuses it when it is not", async () => {
+      const session = newId();
+      const first = await deployment.complete("shell", session, "echo marker > a; echo kept > ~/b; echo gone > /tmp/c");
+      const look = "cat a ~/b; ls /tmp; stat -c %u:%g a";
+      const warm = await deployment.complete("shell", session, look);
+      await deployment.dropComputer(session);
+      const cold = await deployment.complete("shell", session, look);
+
+      expect([warm.content, cold.content]).toEqual(Array(2).fill("marker\nkept\n1000:1000\n"));
+      expect([first, warm, cold].map((run) => run.metadata.sandbox)).toMatchObject([
+        { provider, resumed: false, generation: 1 },
+        { provider, resumed: true, generation: 1 },
+        { provider, resumed: false, generation: 2 },
+      ]);
+    });
+
+    test("keeps sessions apart", async () => {
+      await shell(newId(), "echo mine > a; echo mine > ~/a");
+      expect(await shell(newId(), "ls -A /workspace ~ | grep -c '^a$'; true")).toBe("0\n");
+    });
+
+    test("ends what a turn left running before it captures, and says so", async () => {
+      const session = newId();
+      const script =
+        "setsid bash -c 'trap \"\" TERM; while :; do echo x >> log; sleep 0.01; done' & until [ -s log ]; do :; done";
+      const events = await collect(await deployment.stream("shell", session, script));
+      expect(events.find((event) => event.name === "processes_ended").details.commands.join()).toContain("while :");
+
+      const look = "pgrep -fc 'echo [x]'; wc -l < log";
+      const warm = await shell(session, look);
+      await deployment.dropComputer(session);
+      expect(warm).toMatch(/^0\n/);
+      expect(await shell(session, look)).toBe(warm);
+    });
+
+    test("fails a turn whose runtime dies, runs it only once, and goes on from the turn before", async () => {
+      const session = newId();
+      await shell(session, "echo one > log");
+      const events = await collect(
+        await deployment.stream("shell", session, "echo two >> log; printf 'half a li'; kill -9 $PPID; sleep 60"),
+      );
+      expect(events.filter((event) => event.event === "RunStarted")).toHaveLength(1);
+      expect(events.at(-1)).toMatchObject({ event: "RunError", error_type: "computer_lost" });
+      expect(await shell(session, "cat log")).toBe("one\n");
+    });
+
+    describe.each(["claude", "codex"])("with the real %s", (harness) => {
+      test("files and conversation survive the computer, and a failed turn leaves no trace in either", async () => {
+        const session = newId();
+        const [word, doomed] = [newId("word"), newId("doomed")];
+        const events = await collect(await deployment.stream(harness, session, `$ pwd; echo ${word} > note`));
+        expect(events.map((event) => event.event)).toEqual([
+          "RunStarted",
+          "ToolCallStarted",
+          "ToolCallCompleted",
+          "RunContent",
+          "RunCompleted",
+        ]);
+        expect(events.map((event) => event.event_index)).toEqual([0, 1, 2, 3, 4]);
+        expect(events[2].tool.result.trim()).toBe("/workspace");
+        expect(events[4].metrics.output_tokens).toBeGreaterThan(0);
+
+        // The model fails once the tool has run and its result is in the transcript.
+        const stopRejecting = deployment.model.intercept(({ text }) =>
+          text.includes(`${doomed}-RAN`) ? rejection("made to fail") : undefined,
+        );
+        const failed = await deployment.run(
+          harness,
+          session,
+          `$ echo ${doomed} >> note; echo ${doomed}-$(echo ran | tr a-z A-Z)`,
+        );
+        stopRejecting();
+        expect(failed).toMatchObject({
+          status: "ERROR",
+          error_type: "harness_failed",
+          content: expect.stringContaining("made to fail"),
+        });
+
+        await deployment.dropComputer(session);
+        const probe = newId("probe");
+        const cold = await deployment.complete(harness, session, `$ cat note # ${probe}`);
+        expect(cold.content).toBe(`[scripted model]\n${word}`);
+        expect(cold.metadata.sandbox).toMatchObject({ resumed: false, generation: 2 });
+        const [request] = deployment.model.requestsWith(probe);
+        expect(request.text).toContain(`echo ${word} > note`);
+        expect(request.text).not.toContain(doomed);
+
+        const warm = await deployment.complete(harness, session, "recall");
+        expect(warm.metadata.sandbox.resumed).toBe(true);
+        expect(warm.content).toBe(
+          `[scripted model] Earlier prompts:\n$ pwd; echo ${word} > note\n$ cat note # ${probe}`,
+        );
+      });
+    });
+  });
+}

@@ -1,0 +1,5 @@
+import { providerContract } from "../contracts/provider.js";
+import { useDeployment } from "../support/deployment.js";
+
+const deployment = useDeployment({ provider: "docker" });
+providerContract("docker", deployment);
