@@ -11,6 +11,7 @@ import { type OnStop, startService } from "../shared/service.js";
 import { applyFlags, type SharedFlags } from "./commands/flags.js";
 import { hasModelRoute, loadSettings } from "./config.js";
 import { say, stopRequested } from "./lifetime.js";
+import { connectionFileIn, dataFolder, withPrivateStore } from "./operator.js";
 import { ensurePrograms, type Program } from "./private/install.js";
 import { startPrivateNats } from "./private/nats.js";
 import { startPrivatePostgres } from "./private/postgres.js";
@@ -18,7 +19,7 @@ import { lockFolder } from "./private/processes.js";
 import { isServiceName, services } from "./services.js";
 
 export interface UpFlags extends SharedFlags {
-  readonly data: string;
+  readonly data?: string;
   readonly provider?: string;
 }
 
@@ -27,12 +28,12 @@ const DRAIN_SECONDS = 5;
 
 export async function up(flags: UpFlags): Promise<void> {
   const stop = stopRequested();
-  const settings = applyFlags(loadSettings(flags.config), flags);
-  const data = resolve(flags.data);
+  const data = dataFolder(flags.data);
+  const settings = withPrivateStore(applyFlags(loadSettings(flags.config), flags), data);
   const running = await startService(async (onStop) => {
     mkdirSync(data, { recursive: true, mode: 0o700 });
     onStop(lockFolder(data));
-    const connectionFile = join(data, "connection.json");
+    const connectionFile = connectionFileIn(data);
     rmSync(connectionFile, { force: true });
     await checkPortIsFree(settings);
 
@@ -40,8 +41,6 @@ export async function up(flags: UpFlags): Promise<void> {
     chooseModel(settings);
     await startPrivateServers(settings, data, providers.includes("local"), onStop);
     if (providers.includes("docker")) await ensureDefaultImage(settings);
-    settings.store ??= { type: "folder", path: join(data, "store"), shared: true };
-    if (settings.store.type === "folder") settings.store.shared = true;
     if (!flags.config) settings.worker.drain_seconds = DRAIN_SECONDS;
 
     const http = await startServices(settings, providers, onStop);
@@ -53,6 +52,7 @@ export async function up(flags: UpFlags): Promise<void> {
       postgres: postgres.url,
       pid: process.pid,
       namespace: settings.namespace,
+      config: flags.config ? resolve(flags.config) : null,
     };
     writeFileSync(`${connectionFile}.new`, `${JSON.stringify(connection, null, 2)}\n`, { mode: 0o600 });
     renameSync(`${connectionFile}.new`, connectionFile);

@@ -5,7 +5,7 @@ export function addUpCommand(program: Command): void {
   withSharedFlags(
     program.command("up").description("run every service in this process, with a private Postgres and NATS"),
   )
-    .option("--data <dir>", "where the database, the store and connection.json are kept", ".turnkeep")
+    .option("--data <dir>", "where the database, the store and connection.json are kept (default: .turnkeep)")
     .addOption(
       new Option("--provider <provider>", "what makes computers (default: docker where an engine answers)").choices([
         "docker",

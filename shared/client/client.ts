@@ -1,0 +1,123 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import type { JsonObject } from "../../schemas/ids.js";
+import { type ComponentType, type Task, TurnRequested, type TurnRequestedInput } from "../../schemas/requests.js";
+import { NatsSettings } from "../../schemas/settings/connections.js";
+import { checked } from "../bus/versions.js";
+import { Http } from "./http.js";
+import { httpTransport } from "./http-transport.js";
+import { RunHandle, watchSubmission } from "./run-handle.js";
+import type { Accepted, RunRef, Transport } from "./transport.js";
+
+/** The `connection.json` of `turnkeep up` fits this. Given both, runs go over NATS and files over HTTP. */
+export interface ConnectOptions {
+  /** A gateway, or several to fail over between. */
+  readonly http?: string | readonly string[];
+  /** The shared key or a JWT. */
+  readonly token?: string;
+  /** One URL, or several with commas between them. A user and password may stand in it. */
+  readonly nats?: string;
+  readonly natsToken?: string | null;
+  readonly natsTls?: NatsSettings["tls"];
+  readonly namespace?: string;
+}
+
+export interface RunOptions {
+  /** The id of the agent, or of the team or workflow where `component_type` says so. */
+  readonly agent_id: string;
+  readonly message: string;
+  /** Defaults to a new session. */
+  readonly session_id?: string;
+  /** Defaults to a new id. The same request with the same id is the same run, however often it is sent. */
+  readonly run_id?: string;
+  readonly user_id?: string;
+  readonly component_type?: ComponentType;
+  readonly version?: number;
+  readonly attachments?: ReadonlyArray<{ readonly name: string; readonly content: Uint8Array }>;
+  readonly metadata?: JsonObject;
+  readonly output_schema?: JsonObject;
+  readonly factory_input?: JsonObject;
+  readonly new_conversation?: boolean;
+  readonly traceparent?: string;
+  /** Cancels the run, and ends the waiting with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+export async function connect(options: ConnectOptions): Promise<Turnkeep> {
+  const http = options.http === undefined ? undefined : new Http([options.http].flat(), options.token);
+  if (options.nats !== undefined) {
+    const { natsTransport } = await import("./nats-transport.js");
+    const nats = NatsSettings.parse({ url: options.nats, token: options.natsToken ?? undefined, tls: options.natsTls });
+    return new Turnkeep(await natsTransport({ namespace: options.namespace ?? "default", nats }), http, true);
+  }
+  if (!http) throw new TypeError("connect() needs http or nats.");
+  return new Turnkeep(httpTransport(http), http, false);
+}
+
+export class Turnkeep {
+  private readonly closing = new AbortController();
+
+  /** Use `connect`. */
+  constructor(
+    private readonly transport: Transport,
+    private readonly gateways: Http | undefined,
+    readonly usesNats: boolean,
+  ) {
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** For any route of the gateway. */
+  get http(): Http {
+    if (!this.gateways) throw new TypeError("This needs a gateway. Give connect() its address as http.");
+    return this.gateways;
+  }
+
+  /** Submits a run, and sends it again until it is accepted or refused. */
+  run(options: RunOptions): RunHandle {
+    return this.submit(options, undefined);
+  }
+
+  /** As `run`, for a command, import, fork or rewind over NATS. The methods of `session()` are the simpler way. */
+  task(options: RunOptions, task: Task): RunHandle {
+    if (!this.usesNats) throw new TypeError("A task is sent over NATS. Use the methods of session().");
+    return this.submit(options, task);
+  }
+
+  /** A handle on a run that was submitted before, here or elsewhere. Its signal only ends the waiting. */
+  attach(run: RunRef, { signal }: { signal?: AbortSignal } = {}): RunHandle {
+    return new RunHandle(this.transport, run, {
+      accepted: Promise.resolve(undefined),
+      signals: [this.closing.signal, signal],
+    });
+  }
+
+  /** Ends all waiting. Accepted runs go on. */
+  close(): Promise<void> {
+    this.closing.abort(new Error("The client was closed."));
+    return this.transport.close();
+  }
+
+  private submit(
+    { signal, attachments, run_id = randomUUID(), session_id = randomUUID(), ...rest }: RunOptions,
+    task: Task | undefined,
+  ): RunHandle {
+    const request: TurnRequestedInput = {
+      type: "turn.requested",
+      v: 1,
+      ...rest,
+      run_id,
+      session_id,
+      attachments: attachments && [...attachments],
+      task,
+    };
+    const submit = async (until: AbortSignal): Promise<Accepted> => {
+      checked(TurnRequested, request);
+      return this.transport.submit(request, until);
+    };
+    return new RunHandle(
+      this.transport,
+      request,
+      watchSubmission(this.transport, request, submit, this.closing.signal, signal),
+    );
+  }
+}

@@ -1,0 +1,125 @@
+import type { TurnRequestedInput } from "../../schemas/requests.js";
+import { finalStatus, hasEnded, RunEvent, RunStatus } from "../../schemas/run-events.js";
+import { sleep, within } from "../async.js";
+import { RefusedError } from "../errors.js";
+import type { Http } from "./http.js";
+import type { Accepted, RunRef, Transport } from "./transport.js";
+
+/** The gateway sends a heartbeat well within this, so a stream that says nothing for so long is dead. */
+const SILENCE_MS = 75_000;
+/** AgentOS closes a paused run's stream, so it is asked again this often. */
+const RESUME_MS = 250;
+
+function runsOf({ agent_id, component_type = "agent" }: Pick<RunRef, "agent_id" | "component_type">): string {
+  return `/${component_type}s/${encodeURIComponent(agent_id)}/runs`;
+}
+
+function pathOf(run: RunRef, action: string): string {
+  return `${runsOf(run)}/${encodeURIComponent(run.run_id)}/${action}`;
+}
+
+export function httpTransport(http: Http): Transport {
+  return {
+    submit: async (request, signal) => {
+      const body = formOf(request);
+      const headers = request.traceparent ? { traceparent: request.traceparent } : undefined;
+      const accepted = await http.insist(
+        () => http.json<Accepted>(runsOf(request), { method: "POST", body, headers, signal }),
+        signal,
+      );
+      return { ...accepted, waiting_on: accepted.waiting_on ?? null };
+    },
+
+    events: async function* (run, fromIndex, signal) {
+      for (let next = fromIndex; ; await sleep(RESUME_MS, signal)) {
+        signal.throwIfAborted();
+        const body = new URLSearchParams({
+          session_id: run.session_id,
+          ...(next > 0 && { last_event_index: String(next - 1) }),
+        });
+        const response = await http.insist(
+          () => http.request(pathOf(run, "resume"), { method: "POST", body, signal }),
+          signal,
+        );
+        for await (const data of serverEvents(response)) {
+          if (data.event === "error") throw new RefusedError("run_not_found", String(data.error));
+          const isPastTheEnd =
+            data.event === "replay" && data.total_events === 0 && hasEnded(RunStatus.parse(data.status));
+          if (isPastTheEnd) return;
+          if (typeof data.event_index !== "number" || data.event_index < next) continue;
+          const event = RunEvent.parse(data);
+          next = event.event_index + 1;
+          yield event;
+          if (finalStatus(event)) return;
+        }
+      }
+    },
+
+    cancel: async (run, signal) => {
+      const path = `${pathOf(run, "cancel")}?${new URLSearchParams({ session_id: run.session_id })}`;
+      await http.insist(() => http.json(path, { method: "POST", signal }), signal);
+    },
+
+    continue: async (run, answers, signal) => {
+      const given: Record<string, string> = {
+        agent: { tools: JSON.stringify(answers) },
+        team: { requirements: JSON.stringify(answers.map((answer) => ({ tool_execution: answer }))) },
+        workflow: {
+          step_requirements: JSON.stringify(answers.map((answer) => ({ ...answer, step_id: answer.tool_call_id }))),
+        },
+      }[run.component_type ?? "agent"];
+      const body = new URLSearchParams({ session_id: run.session_id, stream: "false", background: "true", ...given });
+      // The key makes a repeat succeed where only the first reply was lost.
+      const headers = { "idempotency-key": crypto.randomUUID() };
+      await http.insist(() => http.json(pathOf(run, "continue"), { method: "POST", body, headers, signal }), signal);
+    },
+
+    close: async () => {},
+  };
+}
+
+/** Not multipart, which would turn each line break of the message into CRLF. Attachments go as AgentOS's JSON items. */
+function formOf(request: TurnRequestedInput): URLSearchParams {
+  const { message, session_id, run_id, user_id, version, metadata, output_schema, factory_input, new_conversation } =
+    request;
+  const input_files = request.attachments?.map(({ name, content = "" }) => ({
+    filename: name,
+    mime_type: "application/octet-stream",
+    content: typeof content === "string" ? content : Buffer.from(content).toString("base64"),
+  }));
+  const fields = {
+    message,
+    session_id,
+    run_id,
+    user_id,
+    version,
+    metadata,
+    output_schema,
+    factory_input,
+    new_conversation,
+    input_files,
+  };
+  const form = new URLSearchParams({ stream: "false", background: "true" });
+  for (const [name, value] of Object.entries(fields)) {
+    if (value !== undefined && value !== null)
+      form.set(name, typeof value === "string" ? value : JSON.stringify(value));
+  }
+  return form;
+}
+
+/** The data of each event. It ends quietly where the connection breaks or falls silent. */
+async function* serverEvents(response: Response): AsyncGenerator<Record<string, unknown>> {
+  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
+  const decoder = new TextDecoder();
+  try {
+    for (let rest = ""; ; ) {
+      const { value } = await within(SILENCE_MS, reader.read(), () => new Error()).catch(() => ({ value: undefined }));
+      if (!value) return;
+      const lines = (rest + decoder.decode(value, { stream: true })).split("\n");
+      rest = lines.pop() as string;
+      for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice("data: ".length));
+    }
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}

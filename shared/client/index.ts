@@ -1,0 +1,9 @@
+/** What the package exports. */
+export type { FailureCode, RefusalCode } from "../../schemas/errors.js";
+export type { Answer } from "../../schemas/requests.js";
+export { finalStatus, isPause, type RunEvent, type RunStatus, type Tool } from "../../schemas/run-events.js";
+export { RefusedError } from "../errors.js";
+export { type ConnectOptions, connect, type RunOptions, Turnkeep } from "./client.js";
+export { GatewayError } from "./http.js";
+export { RunHandle, type RunResult, type Sandbox } from "./run-handle.js";
+export type { Accepted, RunRef } from "./transport.js";

@@ -1,0 +1,74 @@
+import { randomUUID } from "node:crypto";
+import { limits } from "../../schemas/limits.js";
+import type { ControlReply } from "../../schemas/requests.js";
+import { subjects } from "../../schemas/subjects.js";
+import { retry } from "../async.js";
+import { type BusSettings, connectBus } from "../bus/nats-bus.js";
+import { RunFeed } from "../bus/run-feed.js";
+import { encode } from "../codec.js";
+import { RefusedError } from "../errors.js";
+import type { RunRef, Transport } from "./transport.js";
+
+const SILENT = { warn: () => {}, debug: () => {} };
+
+/** It uses the public subjects only. */
+export async function natsTransport(settings: BusSettings): Promise<Transport> {
+  const bus = await connectBus(settings, SILENT, "client");
+  const addressOf = ({ session_id, run_id }: Pick<RunRef, "session_id" | "run_id">) =>
+    ({ v: 1, session_id, run_id }) as const;
+  const feedOf = (run: Pick<RunRef, "session_id" | "run_id">): RunFeed =>
+    new RunFeed(bus, run, async (from_index) => {
+      const page = await bus.call(
+        subjects.replay,
+        { session: run.session_id },
+        { type: "replay.requested", ...addressOf(run), from_index },
+      );
+      return "refused" in page ? undefined : page;
+    });
+  const control = async (ask: () => Promise<ControlReply>, signal: AbortSignal): Promise<void> => {
+    const reply = await retry(ask, signal);
+    if ("refused" in reply) throw new RefusedError(reply.refused.code, reply.refused.message);
+  };
+
+  return {
+    submit: async (request, signal) => {
+      // NATS would not carry it, so no scheduler could say so.
+      if (encode(request).length > limits.requestBytes) {
+        throw new RefusedError(
+          "request_too_large",
+          `A request over NATS may have ${limits.requestBytes} bytes. Send large files over HTTP.`,
+        );
+      }
+      const feed = feedOf(request);
+      return feed.submit(request, signal).finally(() => feed.close());
+    },
+    events: async function* (run, fromIndex, signal) {
+      signal.throwIfAborted();
+      const feed = feedOf(run);
+      const close = (): void => feed.close();
+      signal.addEventListener("abort", close);
+      try {
+        yield* feed.events(fromIndex);
+        signal.throwIfAborted();
+      } finally {
+        signal.removeEventListener("abort", close);
+        close();
+      }
+    },
+    cancel: (run, signal) =>
+      control(
+        () => bus.call(subjects.cancel, { session: run.session_id }, { type: "cancel.requested", ...addressOf(run) }),
+        signal,
+      ),
+    continue: (run, answers, signal) => {
+      const request = {
+        type: "continue.requested" as const,
+        ...addressOf(run),
+        id: randomUUID(),
+        answers: [...answers],
+      };
+      return control(() => bus.call(subjects.continue, { session: run.session_id }, request), signal);
+    },
+    close: () => bus.close(),
+  };
+}
