@@ -1,6 +1,6 @@
 /** A store belongs to one database. Both hold the same random id, and every service compares them at start. */
 import { randomUUID } from "node:crypto";
-import { SetupError } from "../errors.js";
+import { describeError, SetupError } from "../errors.js";
 import { MissingObjectError, type Store } from "./store.js";
 
 const KEY = "deployment-id";
@@ -10,12 +10,13 @@ async function readStoreId(store: Store): Promise<string | undefined> {
     return (await store.get(KEY)).toString();
   } catch (error) {
     if (error instanceof MissingObjectError) return undefined;
-    throw error;
+    throw new SetupError(`Cannot read the store (${describeError(error)}). Check the store's settings.`);
   }
 }
 
 /** The id of a store that a new database is about to take. One that already holds checkpoints is refused. */
 export async function claimStore(store: Store): Promise<string> {
+  await readStoreId(store);
   // Collection would take another database's packs for garbage.
   for await (const _ of store.list("packs/")) {
     throw new SetupError(
