@@ -1,14 +1,147 @@
+/** Where workers send what leaves a computer, and the secrets that they add. Only workers need the secrets. */
 import { z } from "zod";
+import { type AgentSettings, upstreamsOf } from "../agent.js";
+import { Budget, PlainName } from "../agent-network.js";
 
-const VendorRoute = z.strictObject({ api_key: z.string().min(1).optional(), base_url: z.url().optional() });
+const Secret = z
+  .string()
+  .trim()
+  .min(1)
+  .regex(/^[\x20-\x7e]*$/, "must be one line of ASCII text");
+const Headers = z.record(z.string().regex(/^[\w-]+$/, "must be the name of a header"), Secret);
+const Certificates = z.string().includes("-----BEGIN CERTIFICATE-----", {
+  error: "must be certificates in PEM form, or a reference to a file of them",
+});
+const HttpUrl = z.url({ protocol: /^https?$/ });
+const BaseUrl = HttpUrl.refine((url) => !/^[^/]*\/\/[^/]*@|[?#]/.test(url), {
+  error: "must have no user, password or query. Give secrets in their own settings",
+});
+
+const VendorRoute = z.strictObject({
+  api_key: Secret.optional(),
+  base_url: BaseUrl.optional(),
+  headers: Headers.optional(),
+  /** Trusted besides the usual authorities. */
+  ca: Certificates.optional(),
+  /** Anthropic only: calls Claude on Amazon Bedrock. `api_key` is then a Bedrock API key. */
+  bedrock: z
+    .strictObject({
+      region: z.string().regex(/^[a-z0-9-]+$/),
+      /** Without these or `api_key`, the worker's own AWS identity signs. */
+      access_key_id: Secret.optional(),
+      secret_access_key: Secret.optional(),
+      session_token: Secret.optional(),
+    })
+    .refine((keys) => !keys.access_key_id === !keys.secret_access_key, "give both access_key_id and secret_access_key")
+    .optional(),
+});
 export type VendorRoute = z.infer<typeof VendorRoute>;
+
+const dollars = z.number().nonnegative();
+
+/** US dollars for a million tokens. Cached tokens cost as much as input unless given. */
+const Price = z.strictObject({
+  input: dollars,
+  output: dollars,
+  cache_read: dollars.optional(),
+  cache_write: dollars.optional(),
+});
+export type Price = z.infer<typeof Price>;
 
 export const ModelSettings = z.strictObject({
   /** Answers every model call from a script, for trying things out and for tests. */
   scripted: z.boolean().default(false),
   anthropic: VendorRoute.prefault({}),
-  openai: VendorRoute.prefault({}),
+  openai: VendorRoute.omit({ bedrock: true }).prefault({}),
+  /** Further routes, which an agent chooses with `model_route`. */
+  routes: z.record(PlainName, VendorRoute).default({}),
+  /** By model name. A name that ends in `*` covers all that start so. */
+  prices: z.record(z.string().min(1), Price).default({}),
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
 
-export const egressSettings = { models: ModelSettings.prefault({}) };
+export const UpstreamKind = z.enum(["git", "npm", "pypi", "mcp", "http"]);
+
+const Upstream = z
+  .strictObject({
+    kind: UpstreamKind,
+    /** The secret is added to requests at or below this, and to no others. */
+    url: BaseUrl,
+    token: Secret.optional(),
+    /** Sends the token as this user's password. */
+    username: z.string().min(1).optional(),
+    headers: Headers.optional(),
+    ca: Certificates.optional(),
+    /** For git and http. Registries are always read-only. */
+    read_only: z.boolean().default(false),
+    /** For npm: serves these scopes only, in place of every package. */
+    scopes: z.array(z.string().regex(/^@[\w.-]+$/, "write a scope as @name")).optional(),
+  })
+  .refine(({ kind, scopes }) => kind === "npm" || !scopes, { path: ["scopes"], error: "is for npm upstreams only" })
+  .refine(({ kind, read_only }) => kind !== "mcp" || !read_only, {
+    path: ["read_only"],
+    error: "cannot be enforced for an MCP server. Give it a read-only token",
+  });
+export type Upstream = z.infer<typeof Upstream>;
+
+export const EgressSettings = z.strictObject({
+  /** The company's proxy, for all that workers send out. Defaults to HTTPS_PROXY. */
+  proxy: HttpUrl.optional(),
+  /** Hosts that are reached without it, as in NO_PROXY. Loopback always is. */
+  no_proxy: z.string().optional(),
+  /** Trusted for every route and upstream, and for the proxy. */
+  ca: Certificates.optional(),
+  /** Private ranges that an allowed host may resolve to. */
+  private_ranges: z.array(z.union([z.cidrv4(), z.cidrv6()])).default([]),
+});
+export type EgressSettings = z.infer<typeof EgressSettings>;
+
+export const egressSettings = {
+  models: ModelSettings.prefault({}),
+  upstreams: z.record(PlainName, Upstream).default({}),
+  egress: EgressSettings.prefault({}),
+  /** Holds for every agent. An agent's own budget can only lower it. */
+  budget: Budget.optional(),
+};
+export type ProxySettings = z.infer<z.ZodObject<typeof egressSettings>>;
+
+/** A gateway may need no key, and Bedrock may use the worker's own identity. */
+export function isConfigured(route: VendorRoute): boolean {
+  return Boolean(route.api_key || route.base_url || route.headers || route.bedrock);
+}
+
+/** Whether any real model can be reached. */
+export function hasModelRoute({ models }: Pick<ProxySettings, "models">): boolean {
+  return [models.anthropic, models.openai, ...Object.values(models.routes)].some(isConfigured);
+}
+
+/** Fills in what the file left out. A vendor's key in the environment is never sent to Bedrock or beside other secrets. */
+export function applyEgressEnvironment(
+  { models, egress }: ProxySettings,
+  env: Record<string, string | undefined>,
+): void {
+  const { anthropic, openai } = models;
+  if (!anthropic.bedrock && !anthropic.headers) anthropic.api_key ??= env.ANTHROPIC_API_KEY?.trim() || undefined;
+  if (!openai.headers) openai.api_key ??= env.OPENAI_API_KEY?.trim() || undefined;
+  const proxy = env.HTTPS_PROXY || env.https_proxy;
+  if (proxy) egress.proxy ??= proxy.includes("://") ? proxy : `http://${proxy}`;
+  egress.no_proxy ??= env.NO_PROXY || env.no_proxy || undefined;
+}
+
+/** What an agent names and the deployment does not have, as sentences. */
+export function missingReferences(agent: AgentSettings, { models, upstreams }: ProxySettings): string[] {
+  const unknown = (what: string, name: string, known: object): string[] =>
+    Object.hasOwn(known, name)
+      ? []
+      : [`There is no "${name}" in ${what}. It has: ${Object.keys(known).join(", ") || "nothing"}.`];
+  const problems = upstreamsOf(agent).flatMap((name) => unknown("upstreams", name, upstreams));
+  for (const { upstream } of Object.values(agent.mcp_servers ?? {})) {
+    const kind = upstream && upstreams[upstream]?.kind;
+    if (kind && kind !== "mcp") problems.push(`The upstream "${upstream}" is of kind ${kind}, and not an MCP server.`);
+  }
+  const route = agent.model_route;
+  if (route) problems.push(...unknown("models.routes", route, models.routes));
+  if (route && agent.harness === "codex" && models.routes[route]?.bedrock)
+    problems.push(`The route "${route}" leads to Bedrock, which serves the claude harness only.`);
+  return problems;
+}
