@@ -1,0 +1,53 @@
+/** Teams and workflows, the same in the configuration file, in a stored component and from a factory. */
+import { z } from "zod";
+import { AgentSettings } from "./agent.js";
+import { Id } from "./ids.js";
+import { KiB } from "./limits.js";
+
+export const MAX_STEPS = 32;
+const MAX_PLACEHOLDERS = 16;
+
+/** `{{input}}`, `{{previous}}` or `{{steps.NAME}}`. Any other text in braces is only text. */
+export const PLACEHOLDER = /\{\{\s*(input|previous|steps\.[\w-]+)\s*\}\}/g;
+
+const about = { name: z.string().max(256).optional(), description: z.string().max(4096).optional() };
+
+/** It also names a shell variable. */
+const StepName = z.string().regex(/^[a-z][a-z0-9_]{0,63}$/, "use a lower-case letter, then letters, digits or _");
+
+export const WorkflowStep = z.strictObject({
+  name: StepName,
+  /** One of the workflow's own `agents`, or else the id of an agent. */
+  agent: Id,
+  message: z
+    .string()
+    .max(32 * KiB)
+    .optional(),
+  confirm: z.boolean().default(false),
+  /** Where to go back to when the step's script fails, and how often. */
+  on_failure: z.strictObject({ goto: StepName, max_loops: z.number().int().min(1).max(20) }).optional(),
+});
+export type WorkflowStep = z.infer<typeof WorkflowStep>;
+
+export const WorkflowSettings = z
+  .strictObject({
+    ...about,
+    agents: z.record(StepName, AgentSettings).default({}),
+    steps: z.array(WorkflowStep).min(1).max(MAX_STEPS),
+  })
+  .superRefine(({ steps }, context) => {
+    const names = steps.map((step) => step.name);
+    for (const [index, { name, message = "", on_failure }] of steps.entries()) {
+      const object = (field: string, why: string): void =>
+        context.addIssue({ code: "custom", path: ["steps", index, field], message: why });
+      if (names.indexOf(name) < index) object("name", `another step is called ${name}`);
+      if (on_failure && !names.slice(0, index + 1).includes(on_failure.goto))
+        object("on_failure", "goto must name this step or an earlier one");
+      const used = [...message.matchAll(PLACEHOLDER)].map((match) => match[1] as string);
+      if (used.length > MAX_PLACEHOLDERS) object("message", `use at most ${MAX_PLACEHOLDERS} placeholders`);
+      const unknown = used.find((key) => key.startsWith("steps.") && !names.includes(key.slice("steps.".length)));
+      if (unknown) object("message", `{{${unknown}}} names no step; the steps are ${names.join(", ")}`);
+    }
+  });
+export type WorkflowSettings = z.infer<typeof WorkflowSettings>;
+export type WorkflowSettingsInput = z.input<typeof WorkflowSettings>;

@@ -1,0 +1,89 @@
+/** Reads of stored components. `confinedTo` is the user who may see only their own and the shared ones, or null. */
+import type { StoredComponent, StoredVersion } from "../../schemas/components-stored.js";
+import type { ComponentType } from "../../schemas/requests.js";
+import type { Queryable } from "../db/database.js";
+import { RefusedError } from "../errors.js";
+
+export function isVisible({ user_id }: StoredComponent, confinedTo: string | null): boolean {
+  return confinedTo === null || user_id === null || user_id === confinedTo;
+}
+
+export function componentNotFound(id: string): RefusedError {
+  return new RefusedError("unknown_agent", `Component ${id} was not found.`);
+}
+
+export function versionNotFound(id: string, version: number | null): RefusedError {
+  const what = version === null ? "no published version. Publish one first" : `no version ${version}`;
+  return new RefusedError("unknown_agent", `Component ${id} has ${what}.`);
+}
+
+export async function readComponent(db: Queryable, id: string): Promise<StoredComponent | undefined> {
+  return (await db.query<{ record: StoredComponent }>("select record from components where id = $1", [id]))[0]?.record;
+}
+
+export async function readVersion(
+  db: Queryable,
+  id: string,
+  version: number | null,
+): Promise<StoredVersion | undefined> {
+  const [row] = await db.query<{ record: StoredVersion }>(
+    "select record from component_versions where component_id = $1 and version = $2::bigint",
+    [id, version],
+  );
+  return row?.record;
+}
+
+/** Newest first. */
+export async function readVersions(db: Queryable, id: string): Promise<StoredVersion[]> {
+  const rows = await db.query<{ record: StoredVersion }>(
+    "select record from component_versions where component_id = $1 order by version desc",
+    [id],
+  );
+  return rows.map((row) => row.record);
+}
+
+export interface ComponentFilter {
+  readonly component_type?: ComponentType;
+  readonly include_deleted: boolean;
+  readonly page: number;
+  readonly limit: number;
+}
+
+/** Newest first. */
+export async function readComponentPage(
+  db: Queryable,
+  confinedTo: string | null,
+  { component_type, include_deleted, page, limit }: ComponentFilter,
+): Promise<{ data: StoredComponent[]; total: number }> {
+  const [row] = await db.query<{ data: StoredComponent[] | null; total: number }>(
+    `with found as not materialized (
+       select * from components
+       where ($1::text is null or owner is null or owner = $1) and ($2::text is null or type = $2) and ($3 or not archived))
+     select (select count(*) from found) as total,
+       (select json_agg(record order by position desc)
+        from (select * from found order by position desc limit $4 offset $5) page) as data`,
+    [confinedTo, component_type ?? null, include_deleted, limit, (page - 1) * limit],
+  );
+  return { data: row?.data ?? [], total: row?.total ?? 0 };
+}
+
+export interface Published {
+  readonly component: StoredComponent;
+  readonly summary: { harness?: string; model?: string };
+}
+
+/** The components that an unpinned run can use, oldest first. */
+export function readPublished(
+  db: Queryable,
+  confinedTo: string | null,
+  type: ComponentType,
+  limit: number,
+): Promise<Published[]> {
+  return db.query(
+    `select c.record as component, v.summary
+     from components c join component_versions v on (v.component_id, v.version) = (c.id, c.current_version)
+     where type = $2 and not archived and ($1::text is null or owner is null or owner = $1)
+     order by position limit $3`,
+    [confinedTo, type, limit],
+  );
+}
