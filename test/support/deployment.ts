@@ -22,9 +22,10 @@ export const CORE_SERVICES = ["scheduler", "committer", "checkpointer", "gateway
 
 export function merge(base, changes = {}) {
   const isMap = (value) => value?.constructor === Object;
+  const isOtherKind = (old, value) => old.type && value.type && old.type !== value.type;
   const merged = { ...base };
   for (const [key, value] of Object.entries(changes))
-    merged[key] = isMap(value) && isMap(base[key]) ? merge(base[key], value) : value;
+    merged[key] = isMap(value) && isMap(base[key]) && !isOtherKind(base[key], value) ? merge(base[key], value) : value;
   return merged;
 }
 

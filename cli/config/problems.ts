@@ -1,0 +1,88 @@
+/** Turns what zod says about a configuration into what its author needs to hear. */
+import { closest, distance } from "fastest-levenshtein";
+import { z } from "zod";
+import { Settings } from "../../schemas/settings/index.js";
+import type { Path } from "./references.js";
+
+export interface Problem {
+  readonly path: Path;
+  readonly message: string;
+}
+
+type Issue = z.core.$ZodIssue;
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+export function configJsonSchema(): JsonSchema {
+  const schema = z.toJSONSchema(Settings, { io: "input", unrepresentable: "any" });
+  return {
+    ...schema,
+    title: "Turnkeep configuration",
+    properties: { $schema: { type: "string" }, ...schema.properties },
+  };
+}
+
+/** With each union replaced by the issues of the choice that came nearest. */
+export function flatten(issues: readonly Issue[], prefix: Path = []): Issue[] {
+  return issues.flatMap((issue) => {
+    const path = [...prefix, ...issue.path];
+    if (issue.code !== "invalid_union") return [{ ...issue, path }];
+    const isOtherKind = (choice: Issue[]): boolean =>
+      choice.some((inner) => inner.path.length === 0 && inner.code !== "unrecognized_keys");
+    const [nearest] = issue.errors.filter((choice) => !isOtherKind(choice)).sort((a, b) => a.length - b.length);
+    return nearest ? flatten(nearest, path) : [{ ...issue, path }];
+  });
+}
+
+export function problemsOf(issue: Issue, given: unknown): Problem[] {
+  const { path } = issue;
+  if (issue.code === "unrecognized_keys") {
+    const known = namesAt(configJsonSchema(), path);
+    const isOwnMessage = !issue.message.startsWith("Unrecognized key");
+    return issue.keys.map((key) => ({
+      path: [...path, key],
+      message: isOwnMessage ? issue.message : `unknown setting.${suggest(key, known)}`,
+    }));
+  }
+  const choices =
+    issue.code === "invalid_value"
+      ? issue.values
+      : "options" in issue && Array.isArray(issue.options)
+        ? issue.options
+        : [];
+  if (choices.length > 0 && typeof given === "string") {
+    return [
+      { path, message: `"${given}" is not one of ${choices.join(", ")}.${suggest(given, choices.map(String), false)}` },
+    ];
+  }
+  if (given === undefined && issue.code !== "custom")
+    return [{ path, message: `is missing.${choices.length > 0 ? ` Give one of ${choices.join(", ")}.` : ""}` }];
+  return [{ path, message: issue.message }];
+}
+
+function suggest(written: string, known: string[], listOtherwise = true): string {
+  if (known.length === 0) return "";
+  const plain = written
+    .trim()
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .toLowerCase();
+  const nearest = known.find((name) => name.startsWith(`${plain}_`)) ?? closest(plain, known);
+  const isNear = nearest.startsWith(plain) || distance(plain, nearest) <= Math.max(2, plain.length / 2);
+  return isNear
+    ? ` Did you mean "${nearest}"?`
+    : listOtherwise
+      ? ` The nearest is "${nearest}"; the settings here are ${known.join(", ")}.`
+      : "";
+}
+
+function namesAt(schema: JsonSchema | boolean | undefined, path: Path): string[] {
+  if (typeof schema !== "object") return [];
+  const choices = [...(schema.anyOf ?? []), ...(schema.oneOf ?? []), ...(schema.allOf ?? [])];
+  if (choices.length > 0) return [...new Set(choices.flatMap((choice) => namesAt(choice, path)))];
+  const [step, ...rest] = path;
+  if (step === undefined) return Object.keys(schema.properties ?? {}).filter((name) => name !== "$schema");
+  const next =
+    typeof step === "number"
+      ? [schema.items].flat()[0]
+      : (schema.properties?.[String(step)] ?? schema.additionalProperties);
+  return namesAt(next, rest);
+}
