@@ -103,8 +103,8 @@ export const SessionFact = z.discriminatedUnion("type", [
     adopt: Adoption.nullable(),
     step: Step.nullable(),
   }),
-  /** The turn is at the head of its session, and may be offered from `ready_at`. */
-  fact("turn.readied", { ...run, ready_at: Instant, provider: ProviderName }),
+  /** The turn is at the head of its session, and may be offered from `ready_at`. A workflow may learn its first step here. */
+  fact("turn.readied", { ...run, ready_at: Instant, provider: ProviderName, step: Step.optional() }),
   fact("turn.adopting", run),
   fact("turn.leased", { ...run, epoch: Count, generation: Count, worker_id: z.string(), terms: Terms }),
   /** From here on, the harness may have acted. */

@@ -1,5 +1,6 @@
 /** Every subject, below `turnkeep.<namespace>.`, and what travels on it. */
 import type { z } from "zod";
+import { ComponentCommand, ComponentReply } from "./components-stored.js";
 import * as internal from "./internal.js";
 import * as requests from "./requests.js";
 import { RunMessage } from "./run-events.js";
@@ -119,6 +120,12 @@ export const subjects = {
     about: "Creates an empty session, or changes a session's details.",
     message: internal.SessionCommand,
     reply: internal.DoneOrRefused,
+  },
+  component: {
+    pattern: "scheduler.component",
+    about: "Creates or changes a stored agent, team or workflow.",
+    message: ComponentCommand,
+    reply: ComponentReply,
   },
   output: {
     pattern: "committer.output",

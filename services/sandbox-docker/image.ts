@@ -78,7 +78,7 @@ export async function buildImage(docker: Docker, order: ImageOrder): Promise<str
   return tag;
 }
 
-function filesIn(folder: string, prefix: string): Array<[string, string]> {
+export function filesIn(folder: string, prefix: string): Array<[string, string]> {
   return readdirSync(folder, { recursive: true, encoding: "utf8" })
     .filter((path) => statSync(join(folder, path)).isFile())
     .map((path) => [`${prefix}/${path}`, join(folder, path)]);
@@ -94,7 +94,7 @@ async function fillContext(context: Pack, files: Map<string, string>): Promise<v
   context.finalize();
 }
 
-function follow(docker: Docker, output: NodeJS.ReadableStream, progress: (line: string) => void): Promise<void> {
+export function follow(docker: Docker, output: NodeJS.ReadableStream, progress: (line: string) => void): Promise<void> {
   return new Promise((resolve, reject) => {
     docker.modem.followProgress(
       output,

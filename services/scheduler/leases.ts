@@ -5,6 +5,7 @@ import { encode } from "../../shared/codec.js";
 import { TurnFailure, toFailure } from "../../shared/errors.js";
 import { findTurn, holdsLease, type Turn } from "../../shared/session/state.js";
 import { providerOf } from "./catalogue.js";
+import { NotReady } from "./components/not-ready.js";
 import { carryOut, type SchedulerParts } from "./parts.js";
 import type { Candidate } from "./tables.js";
 import { planOf } from "./tasks.js";
@@ -84,6 +85,14 @@ async function tryGrant(
     announcer.announce(locked);
     return result;
   } catch (error) {
+    if (error instanceof NotReady) {
+      await carryOut(
+        parts,
+        { session_id, run_id },
+        { type: "defer", run_id, delay_ms: error.delayMs, step: error.step },
+      );
+      return null;
+    }
     if (!(error instanceof TurnFailure)) throw error;
     await carryOut(
       parts,

@@ -8,6 +8,7 @@ import type { Log } from "../service.js";
 import type { LockedSession } from "../session/ledger.js";
 import { nextStep } from "../session/next-step.js";
 import { activeLease, type Turn } from "../session/state.js";
+import { logEvent } from "../telemetry/event-log.js";
 import type { Bus } from "./bus.js";
 
 /** Carries each `LockedSession` that has committed in this process, for metrics and traces. */
@@ -51,6 +52,7 @@ export class Announcer {
     }
     for (const event of events) this.publish(event);
     this.nudgeHolder(locked);
+    for (const event of events) logEvent(this.log, event);
     commits.publish(locked);
   }
 

@@ -3,7 +3,7 @@ import pg from "pg";
 import type { Settings } from "../../schemas/settings/index.js";
 import { describeError, errorCode, SetupError } from "../errors.js";
 
-const ROLES = ["gateway", "scheduler", "checkpointer", "committer"] as const;
+const ROLES = ["gateway", "scheduler", "checkpointer", "committer", "notifier"] as const;
 export type Role = (typeof ROLES)[number];
 
 const FOLDER = new URL("./migrations/", import.meta.url);

@@ -1,7 +1,7 @@
 /** Leases: granting them, what their holders report, and what happens when they run out. */
 import type { Failure, FailureCode } from "../../schemas/errors.js";
 import type { Progress } from "../../schemas/internal.js";
-import type { AttemptReport, SessionFact, Terms } from "../../schemas/session-events.js";
+import type { AttemptReport, SessionFact, Step, Terms } from "../../schemas/session-events.js";
 import { activeLease, cancellation, findTurn, holdsLease, isOfferable, type Session, type Turn } from "./state.js";
 
 export type AttemptCommand =
@@ -19,7 +19,7 @@ export type AttemptCommand =
   /** The turn cannot be resolved, so no worker can take it. */
   | { type: "abandon"; run_id: string; failure: Failure; resolved_at_epoch: number }
   /** The turn waits for something outside its session, and is offered again later. */
-  | { type: "defer"; run_id: string; delay_ms: number }
+  | { type: "defer"; run_id: string; delay_ms: number; step?: Step }
   | { type: "progress"; run_id: string; epoch: number; progress: Progress }
   | { type: "expire"; run_id: string; lease_expired: boolean; has_worker: boolean };
 
@@ -57,6 +57,9 @@ export function decideAttempt(session: Session, command: AttemptCommand, now: nu
     }
     case "defer":
       if (!isOfferable(turn) || turn.ready_at > now) return [];
+      // Only a workflow that has no step yet takes one, so a late command cannot undo a confirmation.
+      if (command.step && !turn.step)
+        return [{ type: "turn.readied", run_id, provider: turn.provider, ready_at: now, step: command.step }];
       return [{ type: "turn.readied", run_id, provider: turn.provider, ready_at: now + command.delay_ms }];
     case "abandon":
       return isOfferable(turn) && session.epoch === command.resolved_at_epoch ? stop(turn, command.failure) : [];

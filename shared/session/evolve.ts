@@ -113,7 +113,7 @@ function evolveTurn(turn: Turn, event: TurnEvent): Turn {
   });
   switch (event.type) {
     case "turn.readied":
-      return { ...turn, ready_at: event.ready_at, provider: event.provider };
+      return { ...turn, ready_at: event.ready_at, provider: event.provider, step: event.step ?? turn.step };
     case "turn.adopting":
       return enter("committing", null);
     case "turn.leased": {

@@ -115,7 +115,7 @@ export function isOfferable(turn: Turn): turn is Turn & { ready_at: number } {
 export function runStatus(turn: Turn): RunStatus {
   if (turn.status === "paused") return "PAUSED";
   if (turn.status === "queued" || turn.status === "stopping") {
-    const hasBegun = turn.attempts > 0 || turn.attempt !== null || (turn.step?.index ?? 0) > 0;
+    const hasBegun = turn.attempts > 0 || turn.attempt !== null || turn.step !== null;
     return hasBegun ? "RUNNING" : "PENDING";
   }
   return "RUNNING";

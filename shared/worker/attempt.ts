@@ -19,6 +19,7 @@ import type { Log } from "../service.js";
 import { timeouts } from "../session/decide-attempt.js";
 import { CANCEL_GRACE_MS } from "../session/evolve.js";
 import type { Store } from "../store/store.js";
+import { traced } from "../telemetry/steps.js";
 import { boundTool } from "./bound-output.js";
 import { captureComputer } from "./capture.js";
 import type { Computer } from "./computer.js";
@@ -260,7 +261,7 @@ export class Attempt {
   private async timed<Result>(phase: string, work: Promise<Result>): Promise<Result> {
     const startedAt = performance.now();
     try {
-      return await work;
+      return await traced("worker", phase, this.lease, work);
     } finally {
       this.timings[phase] = Math.round((performance.now() - startedAt) * 10) / 10;
     }

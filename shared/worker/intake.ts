@@ -3,6 +3,7 @@ import { subjects } from "../../schemas/subjects.js";
 import { abortable, InFlight, within } from "../async.js";
 import type { Bus } from "../bus/bus.js";
 import { TurnFailure } from "../errors.js";
+import { traced } from "../telemetry/steps.js";
 import { Attempt, type AttemptParts } from "./attempt.js";
 import type { Slot, Slots } from "./slots.js";
 
@@ -84,7 +85,7 @@ export class Intake {
     }
     const attempt = new Attempt(this.parts, lease, slot, requestedAt);
     this.attempts.add(attempt);
-    this.work.add(attempt.run().finally(() => this.attempts.delete(attempt)));
+    this.work.add(traced("worker", "attempt", lease, attempt.run()).finally(() => this.attempts.delete(attempt)));
     return true;
   }
 }
