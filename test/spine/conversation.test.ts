@@ -79,7 +79,11 @@ describe.each([
   test("forgets a turn whose harness dies between a tool's call and its result", async () => {
     const session = newId();
     await deployment.complete(harness, session, "$ echo one > log");
-    const killed = await deployment.run(harness, session, `$ echo two >> log; /usr/bin/pkill -9 -x ${harness}; sleep 60`);
+    const killed = await deployment.run(
+      harness,
+      session,
+      `$ echo two >> log; /usr/bin/pkill -9 -x ${harness}; sleep 60`,
+    );
     expect(killed.status).toBe("ERROR");
     expect(killed.error_type).toMatch(/turn_incomplete|harness_failed/);
     expect((await deployment.complete(harness, session, "$ cat log")).content).toBe("[scripted model]\none");
