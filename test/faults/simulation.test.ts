@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { runSimulation } from "./simulation/launch.mjs";
+import { FAULTS } from "./simulation/rates.js";
+
+test("the promises hold for 300 seeds, in which every fault fires and most runs still complete", async () => {
+  const { histories, failures, fired, endings } = await runSimulation({ seeds: 300 });
+  expect(failures).toEqual([]);
+  expect(histories).toBe(300);
+  expect(Object.keys(fired).sort()).toEqual(Object.keys(FAULTS).sort());
+  expect(endings.completed).toBeGreaterThan(histories * 2);
+});
+
+test("the promises hold with a crash at every step", async () => {
+  const { histories, failures, fired } = await runSimulation({ seeds: 1, everyStep: true });
+  expect(failures).toEqual([]);
+  expect(histories).toBeGreaterThan(100);
+  expect(fired).toEqual({ "service crashes": histories - 1 });
+});
+
+test("a seed replays step for step, alone or after others", async () => {
+  const [several, alone] = await Promise.all([runSimulation({ seeds: 20 }), runSimulation({ from: 16, seeds: 5 })]);
+  expect(alone.digests).toEqual(several.digests.slice(-5));
+  expect(new Set(alone.digests).size).toBe(5);
+});
+
+test.each([
+  ["epoch-fence", "one writer"],
+  ["cancel-check", "all or nothing"],
+  ["warm-tag", "warm is only a shortcut"],
+  ["verification", "what commits, restores"],
+])("without the %s, the checker finds a breach of: %s", async (without, promise) => {
+  const { failures } = await runSimulation({ without, seeds: 2000, stopAt: promise });
+  expect(failures.at(-1)?.problems).toContainEqual(expect.stringContaining(`${promise}: `));
+});

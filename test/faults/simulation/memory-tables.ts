@@ -1,0 +1,141 @@
+// Each service's port onto the database in memory. They follow the SQL of the services' own tables.
+import type { PackIndex } from "../../../services/checkpointer/pack-index.js";
+import { type CommitterTables, startOfStream } from "../../../services/committer/tables.js";
+import type { SchedulerTables } from "../../../services/scheduler/tables.js";
+import { findTurn } from "../../../shared/session/state.js";
+import type { MemoryDatabase } from "./memory-database.js";
+import { world } from "./world.js";
+
+const NO_USAGE = {
+  input_tokens: 0,
+  output_tokens: 0,
+  cache_read_tokens: 0,
+  cache_write_tokens: 0,
+  reasoning_tokens: 0,
+};
+const isDue = (at) => at !== null && at <= world.now;
+
+const clearOutbox = (db: MemoryDatabase) => (published) =>
+  db.statement("clear outbox", () => {
+    for (const { id } of published) db.outbox.delete(id);
+  });
+
+export function schedulerTables(db: MemoryDatabase): SchedulerTables {
+  const redriveMs = db.queue.redrive_seconds * 1000;
+  const turnsWhere = (test) => [...db.turns.values()].filter(test);
+  return {
+    transact: db.ledger((write) => ({
+      locateCheckpoint: (id) => db.statement("locate", () => db.checkpoints.get(id)),
+      queueStanding: ({ run_id }) =>
+        db.statement("standing", () => ({
+          earlier: db.admissions.has(run_id) ? { ...db.admissions.get(run_id), status: db.statusOf(run_id) } : null,
+          ...{ fair_rank: db.admissions.size, has_worker: true, full: null },
+        })),
+      addTurn: ({ session, now }, admission) =>
+        write(() => {
+          const turn = findTurn(session, admission.request.run_id);
+          db.admissions.set(turn.run_id, { ...admission, session_id: session.id, session_seq: turn.session_seq });
+          db.setTurn(session, turn, now);
+        }),
+    })),
+    candidates: ({ run_id, directed }) =>
+      db.statement("candidates", () => {
+        const offerable = turnsWhere((row) => isDue(row.offerable_at));
+        const offered = offerable.find((row) => row.run_id === run_id);
+        if (!offered) return [];
+        return [...new Set([directed ? offered : offerable[0], offered])].map((row) => ({
+          ...{ ...row, ...db.admissions.get(row.run_id) },
+          session_epoch: db.session(row.session_id).state.epoch,
+        }));
+      }),
+    renew: ({ session_id, run_id, epoch }) =>
+      db.transaction(async (tx) => {
+        await db.waitForLock(tx, session_id);
+        const row = db.turns.get(run_id);
+        if (row?.lease_epoch !== epoch || isDue(row.lease_expires_at)) return undefined;
+        tx.write(() => Object.assign(row, { lease_expires_at: world.now + db.queue.lease_seconds * 1000 }));
+        return row.turn;
+      }),
+    readHead: (id) => db.statement("head", () => db.turnsOf(id)[0] && { head: db.turnsOf(id)[0], now: world.now }),
+    readRunStanding: (id) =>
+      db.statement("run", () => db.admissions.has(id) && { ...db.admissions.get(id), status: db.statusOf(id) }),
+    readRunSnapshot: (id) => db.statement("snapshot", () => db.runs.get(id)),
+    noteWorker: async () => [],
+    overdue: () =>
+      db.statement("overdue", () =>
+        turnsWhere((row) => isDue(row.deadline_at) || isDue(row.lease_expires_at)).map((row) => ({
+          ...row,
+          has_worker: true,
+        })),
+      ),
+    takeStalled: () =>
+      db.statement("stalled", () =>
+        turnsWhere((row) => isDue(row.drive_at)).map((row) => {
+          row.drive_at = world.now + redriveMs;
+          return { ...row, now: world.now };
+        }),
+      ),
+    takeUnpublished: () =>
+      db.statement("unpublished", () =>
+        [...db.outbox.values()]
+          .filter((row) => isDue(row.due_at))
+          .map((row) => Object.assign(row, { due_at: world.now + redriveMs }).event),
+      ),
+    clearOutbox: clearOutbox(db),
+  };
+}
+
+export function committerTables(db: MemoryDatabase): CommitterTables {
+  const cursorOf = (runId) => ({ ...(db.cursors.get(runId) ?? startOfStream()) });
+  const eventsOf = (runId) => db.runEvents.get(runId) ?? [];
+  const addEvents = (write) => (events, cursors) =>
+    write(() => {
+      for (const event of events) db.runEvents.set(event.run_id, [...eventsOf(event.run_id), event]);
+      for (const [runId, cursor] of cursors) db.cursors.set(runId, { ...cursor });
+    });
+  return {
+    transact: db.ledger((write) => ({
+      addEvents: addEvents(write),
+      isIntact: async (checkpoint) => db.checkpoints.has(checkpoint),
+      readRunSoFar: (id) =>
+        db.statement("run so far", () => ({
+          ...{ request: db.admissions.get(id).request, events: eventsOf(id), cursor: cursorOf(id) },
+          usage: { ...NO_USAGE, cost: 0 },
+        })),
+      addRecoveryPoint: ({ session_id, point }) => write(() => db.session(session_id).points.push(point)),
+      endRun: (_locked, record) =>
+        write(() => {
+          db.turns.delete(record.run_id);
+          db.runs.set(record.run_id, record);
+        }),
+    })),
+    transactOutput: (runs, work) =>
+      db.transaction(async (tx) => {
+        const locked = await db.statement("lock many", () => runs.map((run) => run.session_id).filter(tx.lock));
+        const open = runs.flatMap((run) => db.turns.get(run.run_id) ?? []);
+        return work({
+          ...{ now: world.now, locked: new Set(locked), addEvents: addEvents(tx.write) },
+          runs: new Map(open.map((row) => [row.run_id, { ...row, cursor: cursorOf(row.run_id) }])),
+        });
+      }),
+    readReplayPage: ({ run_id }, from) =>
+      db.statement("replay", () => {
+        const [status, events] = [db.statusOf(run_id), eventsOf(run_id)];
+        return status && { status, total: events.length, events: events.slice(from) };
+      }),
+    clearOutbox: clearOutbox(db),
+  };
+}
+
+export function packIndex(db: MemoryDatabase): PackIndex {
+  return {
+    readTurn: (runId) =>
+      db.statement("turn", () => {
+        const row = db.turns.get(runId);
+        return row && { turn: row.turn, recovery_point: db.session(row.session_id).points.at(-1) ?? null };
+      }),
+    locate: (id) => db.statement("locate", () => db.checkpoints.get(id)),
+    record: (_session, _capture, location) =>
+      db.statement("record", () => void db.checkpoints.set(location.id, location)),
+  };
+}

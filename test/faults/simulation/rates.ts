@@ -1,0 +1,20 @@
+/** The highest chance of each fault. A seed turns about half of them off, so that the rest get further. */
+export const FAULTS = {
+  "message lost": 0.08,
+  "message repeated": 0.1,
+  "message late": 0.08,
+  "statement failed": 0.03,
+  "statement unanswered": 0.03,
+  "statement slow": 0.03,
+  "store failing": 0.15,
+  "store slow": 0.15,
+  "store corrupt": 0.2,
+  "computer does not start": 0.3,
+  "computer lost": 0.08,
+  "computer lies": 0.15,
+  "transcript cut short": 0.2,
+  "service crashes": 0.015,
+  "service freezes": 0.01,
+  "worker stops": 0.01,
+  "streams wiped": 0.005,
+};

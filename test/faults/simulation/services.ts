@@ -1,0 +1,79 @@
+// The real services, put together as their `start` functions do, on the ports in memory.
+import { Settings } from "../../../schemas/settings/index.js";
+import { attachVerifier } from "../../../services/checkpointer/verification.js";
+import { attachCommitter, tellScheduler } from "../../../services/committer/handlers.js";
+import { attachScheduler } from "../../../services/scheduler/handlers.js";
+import { offer } from "../../../services/scheduler/offers.js";
+import { sweepOnce } from "../../../services/scheduler/sweep.js";
+import { repeat, sleep } from "../../../shared/async.js";
+import { Announcer } from "../../../shared/bus/announcer.js";
+import { PackSource, readFromStore } from "../../../shared/checkpoint/pack-source.js";
+import { ComputerPool } from "../../../shared/worker/computer-pool.js";
+import { Intake } from "../../../shared/worker/intake.js";
+import { Slots } from "../../../shared/worker/slots.js";
+import { memoryProvider } from "./computers.js";
+import { rethrowBug } from "./memory-bus.js";
+import { committerTables, packIndex, schedulerTables } from "./memory-tables.js";
+import { world } from "./world.js";
+
+const SWEEP_MS = 1000;
+
+export const settings = Settings.parse({
+  provider: "simulated",
+  agents: {
+    once: { harness: "claude", timeout_seconds: 8, max_attempts: 1 },
+    thrice: { harness: "claude", timeout_seconds: 8, max_attempts: 3 },
+  },
+  queue: { lease_seconds: 2, redrive_seconds: 1, retry_delay_seconds: 0.1, approval_timeout_seconds: 8 },
+  worker: { max_concurrency: 2 },
+});
+
+const note = (fields, text) => world.note(`LOG ${text ?? fields} ${fields.reason ?? ""}`);
+const log = { debug: note, info: note, warn: note, error: note, child: () => log };
+
+const catalogue = {
+  admit: async ({ agent_id }) => {
+    const component = { type: "agent", id: agent_id, name: agent_id };
+    return { component, provider: settings.provider, origin: null, step: null };
+  },
+  resolve: async ({ request: { agent_id, message } }) => {
+    return { agent_id, agent: settings.agents[agent_id], message, version: null, route: null };
+  },
+};
+
+/** The modelled harness calls no model. */
+const proxy = {
+  describeModel: () => ({ model: "", model_provider: "" }),
+  openTurn: () => ({ accept: () => {}, close: async () => {} }),
+};
+
+/** Each starts one service in the current process. A worker returns how to stop it in good order. */
+export const services = {
+  scheduler: ({ bus, db }) => {
+    const announcer = new Announcer(bus, log, (head) => offer(bus, head));
+    const parts = { settings, bus, log, announcer, catalogue, tables: schedulerTables(db) };
+    attachScheduler(parts, "simulated");
+    repeat(SWEEP_MS, () => sweepOnce(parts), rethrowBug);
+  },
+  committer: ({ bus, db }) => {
+    const announcer = new Announcer(bus, log, (head) => tellScheduler(bus, head));
+    const tables = committerTables(db);
+    attachCommitter({ tables, bus, announcer, log }, () => sleep(5));
+    repeat(SWEEP_MS, () => tables.clearOutbox(announcer.takePublished()), rethrowBug);
+  },
+  checkpointer: ({ bus, db, store }) => {
+    attachVerifier({ index: packIndex(db), source: new PackSource(readFromStore(store)), bus, log });
+  },
+  worker: ({ bus, store, history, computers }) => {
+    const worker_id = world.current.name;
+    const owner = { namespace: bus.namespace, deployment_id: "simulated", worker_id };
+    const pool = new ComputerPool(memoryProvider(history, computers), owner, settings.worker, log);
+    const slots = new Slots(settings.worker.max_concurrency, settings.worker.max_paused_turns);
+    const intake = new Intake({ bus, store, pool, proxy, log }, slots, settings.provider, worker_id);
+    return {
+      isTidy: () =>
+        slots.running === 0 && [...computers].filter(({ owner }) => owner.name === worker_id).length === pool.warmCount,
+      stop: () => intake.drain(world.pick([0, 1000])).then(() => pool.close()),
+    };
+  },
+};
