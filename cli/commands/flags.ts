@@ -10,7 +10,7 @@ export interface SharedFlags {
   readonly nats?: string;
 }
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
   throw new InvalidArgumentError("Give a number from 0 to 65535.");
 }

@@ -14,9 +14,9 @@ export const packageRoot = findPackageRoot();
 
 export const runtimeBundle = join(packageRoot, "dist", "runtime.mjs");
 
-const HARNESS_PACKAGES = ["@anthropic-ai/claude-agent-sdk", "@openai/codex"];
+export const HARNESS_PACKAGES = ["@anthropic-ai/claude-agent-sdk", "@openai/codex"];
 
-function findPackage(name: string, from: string): string | undefined {
+export function findPackage(name: string, from: string): string | undefined {
   const candidates = createRequire(join(from, "package.json")).resolve.paths(name) ?? [];
   const found = candidates
     .map((folder) => join(folder, name))
