@@ -2,14 +2,17 @@ import { Argument, type Command } from "commander";
 import { loadSettings } from "../config.js";
 import { say, stopRequested } from "../lifetime.js";
 import { type ServiceName, services } from "../services.js";
-import { applyFlags, type SharedFlags, withSharedFlags } from "./flags.js";
+import { applyFlags, parsePort, type SharedFlags, withSharedFlags } from "./flags.js";
 
 export function addServeCommands(program: Command): void {
   withSharedFlags(program.command("serve").description("run one service"))
     .addArgument(new Argument("<service>").choices(Object.keys(services)))
-    .action(async (name: ServiceName, flags: SharedFlags) => {
+    .option("--monitoring-port <port>", "serve /health, /ready and /metrics on this port", parsePort)
+    .action(async (name: ServiceName, flags: SharedFlags & { monitoringPort?: number }) => {
       const stop = stopRequested();
-      const starting = services[name](applyFlags(loadSettings(flags.config), flags));
+      const settings = applyFlags(loadSettings(flags.config), flags);
+      settings.monitoring.port = flags.monitoringPort ?? settings.monitoring.port;
+      const starting = services[name](settings);
       // A service that is still waiting for another has taken on nothing, so it can simply end.
       const running = await Promise.race([starting, stop]);
       if (!running) return;

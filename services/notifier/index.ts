@@ -1,0 +1,21 @@
+import type { Settings } from "../../schemas/settings/index.js";
+import { openDatabase } from "../../shared/db/database.js";
+import { createLog, type Running, startService } from "../../shared/service.js";
+import { registerWebhooks } from "./deliveries.js";
+import { Sender } from "./sender.js";
+
+/** Sends webhooks. It needs only Postgres, so nothing that NATS loses can lose a delivery. */
+export function startNotifier(settings: Settings): Promise<Running> {
+  return startService(async (onStop) => {
+    const log = createLog(settings, "notifier");
+    const db = await openDatabase(settings, "notifier", log);
+    onStop(() => db.close());
+    const dropped = await registerWebhooks(db, settings.webhooks);
+    if (dropped > 0) log.warn({ dropped }, "dropped the deliveries of webhooks that are no longer configured");
+    const senders = Object.entries(settings.webhooks).map(
+      ([name, webhook]) => new Sender(db, log.child({ webhook: name }), settings.namespace, name, webhook),
+    );
+    onStop(() => Promise.all(senders.map((sender) => sender.stop())));
+    return { checkReady: async () => void (await db.query("select 1")) };
+  });
+}

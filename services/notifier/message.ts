@@ -1,0 +1,62 @@
+/** What a receiver is sent. The headers and the signature are those of the Standard Webhooks specification. */
+import { createHmac } from "node:crypto";
+import type { WebhookEventType, WebhookSettings } from "../../schemas/settings/operations.js";
+import { sha256 } from "../../shared/hash.js";
+import type { Delivery } from "./deliveries.js";
+
+/** Receivers often refuse a large body. The whole answer stays with the run. */
+const MAX_CONTENT_CHARS = 16_384;
+const ENDINGS = { COMPLETED: "run.completed", ERROR: "run.failed", CANCELLED: "run.cancelled" } as const;
+
+export interface Message {
+  readonly v: 1;
+  /** The same in every attempt. */
+  readonly id: string;
+  readonly type: WebhookEventType;
+  readonly timestamp: string;
+  readonly data: Record<string, unknown>;
+}
+
+export function messageOf(namespace: string, { event, user_id, record, turn }: Delivery): Message {
+  const { session_id, seq, at } = event;
+  const message = (type: WebhookEventType, data: object): Message => ({
+    v: 1,
+    // With the time in it, an event that takes a lost one's number after a restore is not taken for a repeat.
+    id: `msg_${sha256(`${namespace}/${event.id}/${at}`).slice(0, 32)}`,
+    type,
+    timestamp: new Date(at).toISOString(),
+    data: { namespace, session_id, seq, ...data },
+  });
+  if (event.type !== "run.ended" && event.type !== "turn.paused") return message("session.deleted", {});
+  const run = { run_id: event.run_id, user_id, component: (record ?? turn)?.component };
+  if (event.type === "turn.paused") return message("run.paused", { ...run, status: "PAUSED", tools: event.tools });
+  const content = record?.content ?? "";
+  return message(ENDINGS[event.status], {
+    ...run,
+    status: event.status,
+    error_type: event.failure?.code,
+    content: content.slice(0, MAX_CONTENT_CHARS).toWellFormed(),
+    content_truncated: content.length > MAX_CONTENT_CHARS,
+    metrics: record?.metrics,
+  });
+}
+
+export function sign(secret: string, id: string, timestamp: number, body: string): string {
+  const key = secret.startsWith("whsec_") ? Buffer.from(secret.slice("whsec_".length), "base64") : secret;
+  return `v1,${createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64")}`;
+}
+
+/** Throws unless the receiver answers 2xx. A redirect is not followed: the body is for the configured address alone. */
+export async function post(webhook: WebhookSettings, message: Message, signal: AbortSignal): Promise<void> {
+  const body = JSON.stringify(message);
+  const timestamp = Math.floor(Date.now() / 1000);
+  const secrets = [webhook.secret, webhook.previous_secret ?? []].flat();
+  const headers = new Headers(webhook.headers);
+  headers.set("content-type", "application/json");
+  headers.set("webhook-id", message.id);
+  headers.set("webhook-timestamp", String(timestamp));
+  headers.set("webhook-signature", secrets.map((secret) => sign(secret, message.id, timestamp, body)).join(" "));
+  const response = await fetch(webhook.url, { method: "POST", headers, body, redirect: "manual", signal });
+  await response.body?.cancel().catch(() => {});
+  if (!response.ok) throw new Error(`The receiver answered ${response.status}.`);
+}
