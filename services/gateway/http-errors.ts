@@ -2,7 +2,7 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { hasZodFastifySchemaValidationErrors } from "fastify-type-provider-zod";
 import type { RefusalCode } from "../../schemas/errors.js";
 import { UnansweredError } from "../../shared/bus/bus.js";
-import { RefusedError } from "../../shared/errors.js";
+import { describeError, errorCode, RefusedError, TurnFailure } from "../../shared/errors.js";
 import type { Log } from "../../shared/service.js";
 
 export class HttpError extends Error {
@@ -28,25 +28,62 @@ const REFUSAL_STATUS: Record<RefusalCode, number> = {
   factory_failed: 500,
 };
 
-/** Errors as AgentOS words them: `{detail}`. */
+/** For errors that are not refusals. */
+const STATUS_CODE: Record<number, string> = {
+  401: "unauthenticated",
+  403: "forbidden",
+  404: "not_found",
+  409: "conflict",
+  413: "request_too_large",
+  503: "unavailable",
+};
+
+/** Postgres's classes for a lost connection, exhausted resources and a shutdown, and the system's for a lost socket. */
+const UNREACHABLE = /^(?:08...|53...|57P..|ECONNREFUSED|ECONNRESET|ETIMEDOUT|EPIPE)$/;
+
+export interface Problem {
+  readonly status: number;
+  readonly code: string;
+  readonly detail: string;
+}
+
+/** What a caller is told. The text of an unexpected error goes to the log alone. */
+export function problemOf(error: unknown, log: Log): Problem {
+  const detail = describeError(error);
+  if (error instanceof RefusedError) return { status: REFUSAL_STATUS[error.code], code: error.code, detail };
+  const status = error instanceof UnansweredError ? 503 : (error as Partial<HttpError>).statusCode;
+  if (status && (status !== 500 || error instanceof HttpError))
+    return { status, code: STATUS_CODE[status] ?? (status < 500 ? "invalid_request" : "internal_error"), detail };
+  log.error({ err: error }, "a request failed");
+  if (error instanceof TurnFailure) return { status: 500, code: error.code, detail };
+  return UNREACHABLE.test(errorCode(error) ?? "") || /^Connection terminated|trying to connect/.test(detail)
+    ? { status: 503, code: "unavailable", detail: "The gateway cannot reach its database or store. Try again." }
+    : { status: 500, code: "internal_error", detail: "The request failed. The gateway's log has the cause." };
+}
+
+const PLACES: Record<string, string> = { querystring: "query", params: "path", headers: "header" };
+
+/** Errors as AgentOS words them, `{detail}`, with a `code` for programs. */
 export function answerError(
   log: Log,
 ): (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => FastifyReply {
-  return (error, request, reply) => {
+  return (error, _request, reply) => {
     if (hasZodFastifySchemaValidationErrors(error)) {
-      const place = error.validationContext === "querystring" ? "query" : error.validationContext;
-      const detail = error.validation.map(({ keyword, instancePath, message }) => ({
-        type: keyword,
-        loc: [place, ...instancePath.split("/").filter(Boolean)],
+      const place = error.validationContext ?? "body";
+      const detail = error.validation.map(({ keyword, instancePath, message = "" }) => ({
+        type: message.endsWith("received undefined") ? "missing" : keyword,
+        loc: [PLACES[place] ?? place, ...instancePath.split("/").filter(Boolean)],
         msg: message,
         input: null,
       }));
-      return reply.code(422).send({ detail });
+      // AgentOS refuses an id that is too long, and does not call it mistyped.
+      const long = detail.find(({ type, loc }) => type === "too_big" && /_id$/.test(loc.at(-1) ?? ""));
+      if (long) return reply.code(400).send({ detail: `${long.loc.at(-1)}: ${long.msg}`, code: "invalid_request" });
+      return reply.code(422).send({ detail, code: "invalid_request" });
     }
-    if (error instanceof RefusedError)
-      return reply.code(REFUSAL_STATUS[error.code]).send({ detail: error.message, code: error.code });
-    const status = error instanceof UnansweredError ? 503 : (error.statusCode ?? 500);
-    if (status === 500) log.error({ route: request.routeOptions.url, err: error }, "a request failed");
-    return reply.code(status).send({ detail: error.message });
+    const { status, ...body } = problemOf(error, log);
+    if (status === 401) reply.header("www-authenticate", "Bearer");
+    if (status === 429 || status === 503) reply.header("retry-after", "1");
+    return reply.code(status).send(body);
   };
 }

@@ -1,31 +1,40 @@
 import type { AddressInfo } from "node:net";
 import formbody from "@fastify/formbody";
 import multipart from "@fastify/multipart";
+import websocket from "@fastify/websocket";
 import Fastify from "fastify";
 import { validatorCompiler, type ZodTypeProvider } from "fastify-type-provider-zod";
+import { MiB } from "../../schemas/limits.js";
 import type { Settings } from "../../schemas/settings/index.js";
 import { connectService } from "../../shared/connections.js";
 import { errorCode, SetupError } from "../../shared/errors.js";
 import { type Running, startService } from "../../shared/service.js";
-import { guardRoutes } from "./access.js";
-import { answerError } from "./http-errors.js";
+import { type GuardedRoute, guardRoutes } from "./access.js";
+import { serveApiDocs, serveApiPage } from "./api-docs.js";
+import { openAuthenticator } from "./authentication.js";
+import type { App, Gateway } from "./context.js";
+import { answerError, HttpError } from "./http-errors.js";
+import { checkExposure, guardOrigins } from "./origins.js";
+import { discoveryRoutes } from "./routes/discovery.js";
 import { turnkeepRoutes } from "./routes/index.js";
 import { runRoutes } from "./routes/runs.js";
 
-export function startGateway(settings: Settings): Promise<Running & { url: string }> {
+/** For a request to arrive in full. Its answer may take any time. */
+const RECEIVE_MS = 3_600_000;
+const SOCKET_FRAME_BYTES = 2 * MiB;
+
+export function startGateway(settings: Settings): Promise<Running & { url: string; routes: GuardedRoute[] }> {
   return startService(async (onStop) => {
-    const gateway = { ...(await connectService(settings, "gateway", onStop)), settings };
+    checkExposure(settings.gateway);
+    const authenticator = openAuthenticator(settings.gateway);
+    const gateway = { ...(await connectService(settings, "gateway", onStop)), settings, authenticator };
     const app = Fastify({
       forceCloseConnections: true,
+      requestTimeout: RECEIVE_MS,
       routerOptions: { maxParamLength: 4096 },
     }).withTypeProvider<ZodTypeProvider>();
     onStop(() => app.close());
-    app.setValidatorCompiler(validatorCompiler).setErrorHandler(answerError(gateway.log));
-    await app.register(formbody).register(multipart, { attachFieldsToBody: "keyValues" });
-    guardRoutes(app, gateway);
-    const instantiated_at = new Date().toISOString();
-    app.get("/health", { config: { access: "open" } }, async () => ({ status: "ok", instantiated_at }));
-    for (const routes of [runRoutes, ...turnkeepRoutes]) routes(app, gateway);
+    const routes = await assemble(app, gateway);
 
     const { host, port } = settings.gateway;
     await app.listen({ host, port }).catch((error: unknown) => {
@@ -34,6 +43,38 @@ export function startGateway(settings: Settings): Promise<Running & { url: strin
         : error;
     });
     const url = `http://${host.includes(":") ? `[${host}]` : host}:${(app.server.address() as AddressInfo).port}`;
-    return { url, checkReady: gateway.checkReady };
+    return { url, routes, checkReady: gateway.checkReady };
   });
+}
+
+/** Hooks run in the order in which they are added here. */
+async function assemble(app: App, gateway: Gateway): Promise<GuardedRoute[]> {
+  app.setValidatorCompiler(validatorCompiler).setSerializerCompiler(() => JSON.stringify);
+  app.setErrorHandler(answerError(gateway.log)).setNotFoundHandler(({ method, url }) => {
+    throw new HttpError(404, `There is no route ${method} ${url.split("?")[0]}. The routes are listed at /docs.`);
+  });
+  acceptEmptyJson(app);
+  await app.register(formbody).register(multipart);
+  await app.register(websocket, {
+    options: { maxPayload: SOCKET_FRAME_BYTES },
+    // A polite close would wait for peers that have gone.
+    preClose: async () => {
+      for (const socket of app.websocketServer.clients) socket.terminate();
+      app.websocketServer.close();
+    },
+  });
+  await guardOrigins(app, gateway.settings.gateway);
+  await serveApiDocs(app);
+  const routes = guardRoutes(app, gateway);
+  for (const add of [runRoutes, discoveryRoutes, ...turnkeepRoutes]) add(app, gateway);
+  await serveApiPage(app);
+  return routes;
+}
+
+/** Clients put `Content-Type: application/json` on requests that have no body. */
+function acceptEmptyJson(app: App): void {
+  const parse = app.getDefaultJsonParser("error", "ignore");
+  app.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, text, done) =>
+    text === "" ? done(null, undefined) : parse(request, text, done),
+  );
 }

@@ -1,57 +1,145 @@
-import { randomUUID } from "node:crypto";
-import { once } from "node:events";
+/** The run routes, the same for agents, teams and workflows. Every mode goes through the durable queue. */
+import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import * as http from "../../../schemas/http/runs.js";
 import { Id } from "../../../schemas/ids.js";
-import { isPause } from "../../../schemas/run-events.js";
-import { readRun } from "../../../shared/db/reads.js";
-import { RefusedError } from "../../../shared/errors.js";
+import { ComponentType } from "../../../schemas/requests.js";
+import { hasEnded } from "../../../schemas/run-events.js";
+import { readRun, readRunStanding } from "../../../shared/db/reads.js";
+import { noRun, ownSession } from "../access.js";
+import { answers, FORMS } from "../api-docs.js";
 import type { App, Gateway } from "../context.js";
+import { sendRunRows } from "../lists/runs.js";
 import { runOutput } from "../run-output.js";
-import { settled, submit } from "../submit.js";
+import { cancelRun, continueRun, findRun, ownRun } from "../runs/control.js";
+import { contentOnly, type Following, follow, followContinuation, readProgress, resume } from "../runs/follow.js";
+import { formOptions } from "../runs/form.js";
+import { onDisconnect, sendEvents, sendOneEvent } from "../runs/server-events.js";
+import { startRun } from "../runs/start.js";
 
-const CreateRun = z.object({
-  message: z.string(),
-  stream: z.stringbool().default(true),
-  background: z.stringbool().default(false),
-  session_id: z.string().optional(),
-  user_id: z.string().optional(),
-});
+const TAGS = { agent: "Agent runs", team: "Team runs", workflow: "Workflow runs" };
+const ComponentParams = z.object({ component_id: Id });
+const RunOrStream = http.RunOutput.describe("The run once it has ended or paused. With `stream`, its events instead.");
+const Accepted = http.RunAccepted.describe("With `background` and without `stream`.");
+const Events = z.string().describe("Server-sent events.");
 
 export function runRoutes(app: App, gateway: Gateway): void {
-  const config = { access: "agents:run" } as const;
+  for (const type of ComponentType.options) routesOf(app, gateway, type);
+}
 
+function routesOf(app: App, gateway: Gateway, type: ComponentType): void {
+  const runs = `/${type}s/:component_id/runs`;
+  const config = { access: `${type}s:run` } as const;
+  const tags = [TAGS[type]];
+  const form = { config, ...formOptions(gateway.settings.attachments) };
+  const ofRun = { tags, params: http.RunParams };
+  const inEveryMode = { consumes: FORMS, response: answers({ 200: RunOrStream, 202: Accepted }) };
+
+  const create = { tags, summary: "Start a run", params: ComponentParams, headers: http.CreateHeaders };
+  app.post(runs, { ...form, schema: { ...create, ...inEveryMode, body: http.CreateRun } }, async (request, reply) => {
+    const { caller, params, body, headers } = request;
+    const { feed, queued } = await startRun(gateway, caller, { type, id: params.component_id }, body, {
+      idempotency_key: headers["idempotency-key"],
+      traceparent: headers.traceparent,
+    });
+    const { run_id, session_id, status, session_seq, waiting_on, warning, duplicate } = queued;
+    const following = follow(gateway, feed, duplicate && body.stream ? headers["last-event-id"] : undefined);
+    return answer(gateway, reply, body, following, { run_id, session_id, status, session_seq, waiting_on, warning });
+  });
+
+  const poll = {
+    ...ofRun,
+    summary: "Get a run",
+    querystring: http.RunQuery,
+    response: answers({ 200: http.RunOutput }),
+  };
+  app.get(`${runs}/:run_id`, { config, schema: poll }, async ({ caller, params, query }) => {
+    await ownRun(gateway, caller, { type, id: params.component_id }, params.run_id, query);
+    return outputOf(gateway, params.run_id);
+  });
+
+  const list = {
+    ...{ tags, summary: "List a session's runs", params: ComponentParams },
+    querystring: http.RunsQuery.extend({ session_id: Id }),
+    response: answers({ 200: z.array(http.RunRow) }),
+  };
+  app.get(runs, { config, schema: list }, async (request, reply) => {
+    const { params, query } = request;
+    await ownSession(gateway, request, query.session_id, query.user_id);
+    return sendRunRows(gateway, reply, query.session_id, query, { type, id: params.component_id });
+  });
+
+  type RunRequest = Pick<FastifyRequest, "caller" | "method"> & {
+    params: z.infer<typeof http.RunParams>;
+    headers: z.infer<typeof http.StreamHeaders>;
+  };
+  const resumeRun = async (request: RunRequest, reply: FastifyReply, given: z.infer<typeof http.ResumeRun>) => {
+    const { caller, params, headers, method } = request;
+    const run = await findRun(gateway, caller, { type, id: params.component_id }, params.run_id, given);
+    if (!run && (caller.isIsolated || method !== "POST")) throw noRun(params.run_id);
+    if (!run) return sendOneEvent(reply, { event: "error", error: noRun(params.run_id).message });
+    // An EventSource comes back with its first URL and a newer header, and goes on doing so until it gets 204.
+    const lastIndex = Math.max(given.last_event_index ?? -1, headers["last-event-id"] ?? -1);
+    const progress = method === "POST" ? undefined : await readProgress(gateway, run);
+    if (progress && hasEnded(progress.status) && lastIndex + 1 >= progress.total) return reply.code(204).send();
+    return sendEvents(gateway, reply, resume(gateway, run, lastIndex));
+  };
+  const resuming = { ...ofRun, headers: http.StreamHeaders, response: answers({ 200: Events }) };
   app.post(
-    "/agents/:id/runs",
-    { config, schema: { params: z.object({ id: Id }), body: CreateRun } },
-    async ({ params, body }, reply) => {
-      const run = { run_id: randomUUID(), session_id: body.session_id || randomUUID() };
-      const { feed, queued } = await submit(gateway, {
-        ...run,
-        agent_id: params.id,
-        message: body.message,
-        user_id: body.user_id || null,
-      });
-      if (!body.stream && !body.background) return runOutput(await settled(gateway, feed));
-      if (!body.stream) {
-        feed.close();
-        return reply.code(202).send({ ...run, status: queued.status });
-      }
-      const response = reply.hijack().raw.writeHead(200, { "content-type": "text/event-stream; charset=utf-8" });
-      const gone = once(response, "close").finally(() => feed.close());
-      for await (const event of feed.events()) {
-        if (!response.write(`event: ${event.event}\ndata: ${JSON.stringify(event)}\n\n`))
-          await Promise.race([once(response, "drain"), gone]);
-        if (isPause(event)) break;
-      }
-      response.end();
-    },
+    `${runs}/:run_id/resume`,
+    { ...form, schema: { ...resuming, summary: "Resume a run's stream", consumes: FORMS, body: http.ResumeRun } },
+    (request, reply) => resumeRun(request, reply, request.body),
+  );
+  app.get(
+    `${runs}/:run_id/resume`,
+    { config, schema: { ...resuming, summary: "Follow a run with an EventSource", querystring: http.ResumeRun } },
+    (request, reply) => resumeRun(request, reply, request.query),
   );
 
-  const schema = { params: z.object({ id: Id, run_id: Id }), querystring: z.object({ session_id: Id }) };
-  app.get("/agents/:id/runs/:run_id", { config, schema }, async ({ params, query }) => {
-    const run = await readRun(gateway.db, params.run_id);
-    if (run?.session_id !== query.session_id)
-      throw new RefusedError("run_not_found", `Run ${params.run_id} was not found.`);
-    return runOutput(run);
+  const cancel = { ...ofRun, summary: "Cancel a run", querystring: http.RunQuery };
+  app.post(`${runs}/:run_id/cancel`, { config, schema: cancel }, async ({ caller, params, query }) => {
+    const run = await findRun(gateway, caller, { type, id: params.component_id }, params.run_id, query);
+    if (run) await cancelRun(gateway, run);
+    // AgentOS answers 200 for a run that it does not know. Saying so of one that goes on would mislead.
+    else if (caller.isIsolated || (await readRunStanding(gateway.db, params.run_id))) throw noRun(params.run_id);
+    return {};
   });
+
+  const proceed = { ...ofRun, ...inEveryMode, summary: "Answer a paused run", body: http.ContinueRun };
+  app.post(`${runs}/:run_id/continue`, { ...form, schema: proceed }, async ({ caller, params, body }, reply) => {
+    const run = await ownRun(gateway, caller, { type, id: params.component_id }, params.run_id, body);
+    const { status, fromIndex } = await continueRun(gateway, caller, run, body);
+    const { run_id, session_id, session_seq } = run;
+    const accepted = { run_id, session_id, status, session_seq, waiting_on: null };
+    return answer(gateway, reply, body, followContinuation(gateway, run, fromIndex), accepted);
+  });
+}
+
+async function outputOf({ db }: Gateway, runId: string): Promise<http.RunOutput> {
+  const run = await readRun(db, runId);
+  if (!run) throw noRun(runId);
+  return runOutput(run);
+}
+
+/** Answers an accepted request in the mode that it asked for. */
+async function answer(
+  gateway: Gateway,
+  reply: FastifyReply,
+  mode: http.Mode,
+  following: Following,
+  accepted: http.RunAccepted,
+): Promise<unknown> {
+  const { feed, events } = following;
+  const { run_id, session_id } = accepted;
+  // A run that waits its turn has no event yet from which a reader could learn these.
+  reply.headers({ "x-run-id": encodeURIComponent(run_id), "x-session-id": encodeURIComponent(session_id) });
+  if (mode.stream) return sendEvents(gateway, reply, mode.stream_events ? following : contentOnly(following));
+  try {
+    if (mode.background) return reply.code(202).send(accepted);
+    onDisconnect(reply.raw, () => feed.close());
+    for await (const _ of events);
+    return await outputOf(gateway, run_id);
+  } finally {
+    feed.close();
+  }
 }

@@ -1,0 +1,97 @@
+/** What a client asks on start: whether the gateway is there, how it authenticates, and what can be run. */
+import { z } from "zod";
+import { Id } from "../../../schemas/ids.js";
+import { ComponentType } from "../../../schemas/requests.js";
+import { RefusedError } from "../../../shared/errors.js";
+import { type Caller, hasScope } from "../access.js";
+import type { App, Gateway } from "../context.js";
+import { type Listed, listRunnable } from "../directory.js";
+import { AGNO_VERSION, VERSION } from "../version.js";
+
+const DB_ID = "turnkeep";
+const NAME = "Turnkeep";
+const tags = ["Discovery"];
+
+const HARNESSES = {
+  claude: { framework: "claude-agent-sdk", provider: "Anthropic" },
+  codex: { framework: "codex", provider: "OpenAI" },
+  shell: { framework: "shell", provider: undefined },
+};
+
+function entryOf(listed: Listed): Record<string, unknown> {
+  const { model, harness } = listed;
+  const { framework, provider } = harness ? HARNESSES[harness] : { framework: undefined, provider: undefined };
+  return {
+    ...listed,
+    db_id: DB_ID,
+    model: model && { id: model, name: model, model, provider },
+    sessions: { session_table: "sessions" },
+    metadata: { framework },
+    sandboxed: true,
+  };
+}
+
+export function discoveryRoutes(app: App, gateway: Gateway): void {
+  const { settings, authenticator } = gateway;
+  const open = { access: "open" } as const;
+  const os_id = `turnkeep-${settings.namespace}`;
+  const readable = async (caller: Caller, type: ComponentType): Promise<Listed[]> =>
+    (await listRunnable(gateway, caller, type)).filter(({ id }) => hasScope(caller, `${type}s:read`, id));
+
+  for (const type of ComponentType.options) {
+    const access = `${type}s:read` as const;
+    const list = { config: { access, filtersByScope: true }, schema: { tags, summary: `List the ${type}s` } };
+    app.get(`/${type}s`, list, async ({ caller }) => (await readable(caller, type)).map(entryOf));
+    const schema = { tags, summary: `Get one ${type}`, params: z.object({ component_id: Id }) };
+    app.get(`/${type}s/:component_id`, { config: { access }, schema }, async ({ caller, params }) => {
+      const listed = (await readable(caller, type)).find(({ id }) => id === params.component_id);
+      if (listed) return entryOf(listed);
+      throw new RefusedError("unknown_agent", `There is no ${type} ${params.component_id}. See GET /${type}s.`);
+    });
+  }
+
+  const describe = { tags, summary: "Describe the deployment, with its queue settings" };
+  app.get("/config", { config: { access: "config:read" }, schema: describe }, async ({ caller }) => {
+    const [agents = [], teams = [], workflows = []] = await Promise.all(
+      ComponentType.options.map((type) => listRunnable(gateway, caller, type)),
+    );
+    const models = agents.flatMap(({ model, harness }) =>
+      model && harness ? [[model, { id: model, provider: HARNESSES[harness].provider }] as const] : [],
+    );
+    return {
+      ...{ os_id, name: NAME, os_database: DB_ID, databases: [DB_ID], interfaces: [] },
+      ...{ agents: agents.map(entryOf), teams: teams.map(entryOf), workflows: workflows.map(entryOf) },
+      available_models: [...new Map(models).values()],
+      session: { dbs: [{ db_id: DB_ID, domain_config: { display_name: NAME }, tables: ["sessions"] }] },
+      queue: { durable: true, queue_per_session: true, ...settings.queue },
+      attachments: settings.attachments,
+    };
+  });
+
+  app.get(
+    "/info",
+    { config: open, schema: { tags, summary: "Versions, and how to authenticate" } },
+    async ({ caller }) => {
+      const counts = await Promise.all(
+        ComponentType.options.map(async (type) => [
+          `${type}_count`,
+          (await listRunnable(gateway, caller, type)).length,
+        ]),
+      );
+      return {
+        ...{ os_id, name: NAME, os_version: VERSION, agno_version: AGNO_VERSION, ...Object.fromEntries(counts) },
+        mcp: { enabled: false, path: null, oauth: null },
+        auth_mode: authenticator.mode,
+      };
+    },
+  );
+
+  const health = { status: "ok", instantiated_at: new Date().toISOString() };
+  app.get("/health", { config: open, schema: { tags, summary: "Whether the gateway is up" } }, async () => health);
+
+  app.get("/", { config: open, schema: { hide: true } }, async ({ headers }, reply) => {
+    const console = ["/console", "/console/"].find((url) => app.hasRoute({ method: "GET", url }));
+    if (headers.accept?.includes("text/html")) return reply.redirect(console ?? "/docs");
+    return { name: NAME, id: os_id, version: VERSION, docs: "/docs", console };
+  });
+}

@@ -1,0 +1,103 @@
+/** Finding, cancelling and continuing a run that exists. */
+import { randomUUID } from "node:crypto";
+import { Answers, type ContinueRun, type RunQuery } from "../../../schemas/http/runs.js";
+import type { Answer, ComponentType } from "../../../schemas/requests.js";
+import type { RunStatus } from "../../../schemas/run-events.js";
+import { subjects } from "../../../schemas/subjects.js";
+import type { RunAddress } from "../../../shared/bus/run-feed.js";
+import { checked } from "../../../shared/bus/versions.js";
+import { RefusedError } from "../../../shared/errors.js";
+import type { Turn } from "../../../shared/session/state.js";
+import { actingUser, type Caller, mayReach, noRun } from "../access.js";
+import { command } from "../command.js";
+import type { Gateway } from "../context.js";
+import { readProgress } from "./follow.js";
+import { jsonField } from "./json-field.js";
+import type { Target } from "./start.js";
+
+export interface FoundRun extends RunAddress {
+  readonly session_seq: number;
+  readonly target: Target;
+}
+
+interface RunRow {
+  session_id: string;
+  session_seq: number;
+  user_id: string | null;
+  type: ComponentType;
+  id: string;
+  turn: Turn | null;
+}
+
+/** Undefined where the run does not exist, or is not of this caller, this component and the session that was named. */
+export async function findRun(
+  { db }: Gateway,
+  caller: Caller,
+  wanted: { readonly type: ComponentType; readonly id?: string },
+  run_id: string,
+  named: RunQuery,
+): Promise<FoundRun | undefined> {
+  const [row] = await db.query<RunRow>(
+    `select session_id, session_seq, user_id, component_type as type, component_id as id, null::json as turn
+     from runs where run_id = $1
+     union all select session_id, session_seq, user_id, null, null, state from turns where run_id = $1`,
+    [run_id],
+  );
+  if (!row || !mayReach(caller, row, named.user_id)) return undefined;
+  const { session_id, session_seq } = row;
+  const { type, id } = row.turn?.component ?? row;
+  const matches = type === wanted.type && id === (wanted.id ?? id) && session_id === (named.session_id ?? session_id);
+  return matches ? { run_id, session_id, session_seq, target: { type, id } } : undefined;
+}
+
+export async function ownRun(...query: Parameters<typeof findRun>): Promise<FoundRun> {
+  const run = await findRun(...query);
+  if (!run) throw noRun(query[3]);
+  return run;
+}
+
+export async function cancelRun({ bus }: Gateway, { session_id, run_id }: RunAddress): Promise<void> {
+  await command(bus, subjects.cancel, session_id, { type: "cancel.requested", v: 1, session_id, run_id });
+}
+
+/** Returns the run's status once the answer has committed, and its count of events from before. */
+export async function continueRun(
+  gateway: Gateway,
+  caller: Caller,
+  run: RunAddress,
+  form: ContinueRun,
+): Promise<{ status: RunStatus; fromIndex: number }> {
+  const { session_id, run_id } = run;
+  const answers = answersOf(form);
+  const before = await readProgress(gateway, run);
+  const { status } = await command(gateway.bus, subjects.continue, session_id, {
+    ...{ type: "continue.requested", v: 1, id: randomUUID(), session_id, run_id, answers },
+    answered_by: actingUser(caller, form.user_id),
+  });
+  return { status, fromIndex: before?.total ?? 0 };
+}
+
+interface Given extends Partial<Answer> {
+  step_id?: string;
+  confirmation?: boolean;
+  tool_execution?: Partial<Answer>;
+}
+
+/** Clients send back all that they were given, with their answer in one of three places. */
+function answersOf(form: ContinueRun): Answer[] {
+  const given = (["tools", "requirements", "step_requirements"] as const).flatMap(
+    (name) => (jsonField(name, form[name]) ?? []) as Array<Given | null>,
+  );
+  const answers = given
+    .map((item) => ({
+      tool_call_id: item?.tool_call_id ?? item?.tool_execution?.tool_call_id ?? item?.step_id,
+      confirmed: item?.confirmed ?? item?.confirmation ?? item?.tool_execution?.confirmed ?? undefined,
+      confirmation_note: item?.confirmation_note ?? item?.tool_execution?.confirmation_note,
+    }))
+    .filter(({ confirmed }) => confirmed !== undefined);
+  if (answers.length > 0) return checked(Answers, answers.slice(-64));
+  throw new RefusedError(
+    "invalid_request",
+    "Nothing was answered. Send tools, requirements or step_requirements as a JSON array, with confirmed set to true or false.",
+  );
+}
