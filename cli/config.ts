@@ -1,4 +1,5 @@
 import { Settings } from "../schemas/settings/index.js";
+import { applyEgressEnvironment } from "../schemas/settings/models.js";
 import { readConfigFile } from "./config/file.js";
 
 /** Reads the configuration file, if any. What it leaves out may come from the environment. */
@@ -8,12 +9,6 @@ export function loadSettings(file: string | undefined, env: NodeJS.ProcessEnv = 
   settings.postgres.url ??= env.TURNKEEP_POSTGRES_URL || undefined;
   settings.nats.url ??= env.TURNKEEP_NATS_URL || undefined;
   settings.nats.token ??= env.TURNKEEP_NATS_TOKEN || undefined;
-  settings.models.anthropic.api_key ??= env.ANTHROPIC_API_KEY || undefined;
-  settings.models.openai.api_key ??= env.OPENAI_API_KEY || undefined;
+  applyEgressEnvironment(settings, env);
   return settings;
-}
-
-/** Whether any real model can be reached. */
-export function hasModelRoute({ models }: Settings): boolean {
-  return Boolean(models.anthropic.api_key || models.openai.api_key);
 }

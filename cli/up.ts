@@ -4,12 +4,13 @@ import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import type { Settings } from "../schemas/settings/index.js";
+import { hasModelRoute, isConfigured } from "../schemas/settings/models.js";
 import { engineAnswers, hasImage, openEngine } from "../services/sandbox-docker/engine.js";
 import { buildImage, defaultImage } from "../services/sandbox-docker/image.js";
 import { describeError, SetupError } from "../shared/errors.js";
 import { type OnStop, startService } from "../shared/service.js";
 import { applyFlags, type SharedFlags } from "./commands/flags.js";
-import { hasModelRoute, loadSettings } from "./config.js";
+import { loadSettings } from "./config.js";
 import { say, stopRequested } from "./lifetime.js";
 import { connectionFileIn, dataFolder, withPrivateStore } from "./operator.js";
 import { ensurePrograms, type Program } from "./private/install.js";
@@ -150,9 +151,8 @@ async function startServices(settings: Settings, providers: string[], onStop: On
 }
 
 function greeting({ agents, models }: Settings, http: string): string {
-  const usable = Object.entries(agents).filter(
-    ([, { harness }]) => harness !== "claude" || models.scripted || !models.openai.api_key || models.anthropic.api_key,
-  );
+  const lacksOnlyClaude = !models.scripted && !isConfigured(models.anthropic);
+  const usable = Object.entries(agents).filter(([, { harness }]) => !(lacksOnlyClaude && harness === "claude"));
   const [id = "claude", agent] = usable[0] ?? [];
   const script = "echo hello > hello.txt; ls";
   const message =

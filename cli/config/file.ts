@@ -3,7 +3,9 @@ import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Node, parseDocument } from "yaml";
 import { z } from "zod";
+import { type AgentSettings, deprecations } from "../../schemas/agent.js";
 import { Settings } from "../../schemas/settings/index.js";
+import { missingReferences } from "../../schemas/settings/models.js";
 import { describeError, SetupError } from "../../shared/errors.js";
 import { flatten, type Problem, problemsOf } from "./problems.js";
 import { decodeText, type Path, resolveText } from "./references.js";
@@ -29,6 +31,8 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv): Settings {
       `${file}:${lines.linePos(syntax.pos[0]).line}: ${syntax.message}. The file must be YAML or JSON.`,
     );
 
+  const describe = ({ path, message }: Problem): string =>
+    `${file}:${lines.linePos(locate(document, path).offset).line}: ${z.core.toDotPath([...path]) || "the file"}: ${message}`;
   const problems: Problem[] = [];
   const root = {
     value: resolveAll(written, [], (text, path) => {
@@ -44,17 +48,25 @@ export function readConfigFile(file: string, env: NodeJS.ProcessEnv): Settings {
 
   for (let round = 0; problems.length === 0; round++) {
     const parsed = Settings.safeParse(root.value);
-    if (parsed.success) return parsed.data;
+    if (parsed.success) {
+      problems.push(...aboutAgents(parsed.data, (agent) => missingReferences(agent, parsed.data)));
+      if (problems.length > 0) break;
+      for (const warning of aboutAgents(parsed.data, deprecations))
+        process.stderr.write(`warning: ${describe(warning)}\n`);
+      return parsed.data;
+    }
     const issues = flatten(parsed.error.issues);
     const repaired = issues.filter((issue) => round < MAX_REPAIR_ROUNDS && repair(root.value, issue, document));
     if (repaired.length === 0)
       problems.push(...issues.flatMap((issue) => problemsOf(issue, valueAt(root.value, issue.path))));
   }
-  const described = problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => {
-    const { line } = lines.linePos(locate(document, path).offset);
-    return `${file}:${line}: ${z.core.toDotPath([...path]) || "the file"}: ${message}`;
-  });
-  throw new SetupError(described.join("\n"));
+  throw new SetupError(problems.slice(0, MAX_PROBLEMS).map(describe).join("\n"));
+}
+
+function aboutAgents({ agents }: Settings, check: (agent: AgentSettings) => string[]): Problem[] {
+  return Object.entries(agents).flatMap(([id, agent]) =>
+    check(agent).map((message) => ({ path: ["agents", id], message })),
+  );
 }
 
 function isContainer(value: unknown): value is Container {

@@ -74,12 +74,20 @@ function suggest(written: string, known: string[], listOtherwise = true): string
       : "";
 }
 
+/** A setting that the schema names only to say what to use instead. */
+function isRefused(schema: JsonSchema | boolean): boolean {
+  return typeof schema === "object" && schema.not !== undefined;
+}
+
 function namesAt(schema: JsonSchema | boolean | undefined, path: Path): string[] {
   if (typeof schema !== "object") return [];
   const choices = [...(schema.anyOf ?? []), ...(schema.oneOf ?? []), ...(schema.allOf ?? [])];
   if (choices.length > 0) return [...new Set(choices.flatMap((choice) => namesAt(choice, path)))];
   const [step, ...rest] = path;
-  if (step === undefined) return Object.keys(schema.properties ?? {}).filter((name) => name !== "$schema");
+  if (step === undefined)
+    return Object.entries(schema.properties ?? {}).flatMap(([name, own]) =>
+      name === "$schema" || isRefused(own) ? [] : [name],
+    );
   const next =
     typeof step === "number"
       ? [schema.items].flat()[0]

@@ -4,11 +4,13 @@ import { MiB } from "../../schemas/limits.js";
 import type { ReplayPage, TurnRequestedInput } from "../../schemas/requests.js";
 import { finalStatus, hasEnded, type RunEvent, type RunQueued, type RunRefused } from "../../schemas/run-events.js";
 import { subjects } from "../../schemas/subjects.js";
-import { abortable, type Deferred, deferred, Mailbox, sleep, within } from "../async.js";
+import { abortable, deferred, Mailbox, sleep, within } from "../async.js";
 import { RefusedError } from "../errors.js";
 import type { Bus } from "./bus.js";
 
+/** The wait for a notice doubles each time, so that resends do not bury a scheduler that is behind. */
 const RESEND_MS = 2000;
+const MAX_RESEND_MS = 32_000;
 /** A live event can be lost. After this long without one, the stored events are checked. */
 const QUIET_MS = 3000;
 /** Live events that a slow reader may have waiting. Past that they are dropped, and read later from the store. */
@@ -25,7 +27,7 @@ export type Replay = (fromIndex: number) => Promise<ReplayPage | undefined>;
 
 export class RunFeed {
   private readonly live = new Mailbox<{ event: RunEvent; bytes: number } | undefined>();
-  private readonly notices = new Map<string, Deferred<RunQueued | RunRefused>>();
+  private onNotice: ((notice: RunQueued | RunRefused) => void) | undefined;
   private readonly unsubscribe: () => void;
   private unreadBytes = 0;
   private hasDropped = false;
@@ -41,7 +43,7 @@ export class RunFeed {
   ) {
     this.unsubscribe = bus.subscribe(subjects.run, { session: run.session_id, run: run.run_id }, (message, bytes) => {
       if ("event_index" in message) this.hear(message, bytes);
-      else this.notices.get(message.causation_id ?? "")?.resolve(message);
+      else this.onNotice?.(message);
     });
   }
 
@@ -50,24 +52,30 @@ export class RunFeed {
    * then still be accepted, and sending it again with the same run id is safe.
    */
   async submit(request: TurnRequestedInput, signal: AbortSignal): Promise<RunQueued> {
-    const id = randomUUID();
     const notice = deferred<RunQueued | RunRefused>();
-    this.notices.set(id, notice);
-    for (;;) {
+    const series = randomUUID();
+    for (let copy = 0, patienceMs = RESEND_MS; ; copy++) {
       signal.throwIfAborted();
+      const id = `${series}.${copy}`;
+      // Copies are decided in order, and a later one may find room in a queue that was full for an earlier one. So any
+      // copy's acceptance counts, but only the last one's refusal.
+      this.onNotice = (heard) => {
+        if (heard.event === "RunQueued" ? heard.causation_id?.startsWith(series) : heard.causation_id === id)
+          notice.resolve(heard);
+      };
       const stored = this.bus.store(subjects.request, { session: request.session_id }, { ...request, id });
-      const waitMs = await abortable(Promise.race([notice.promise, stored]), signal).then(
-        () => RESEND_MS,
-        () => RETRY_MS,
+      const isStored = await abortable(Promise.race([notice.promise, stored]), signal).then(
+        () => true,
+        () => false,
       );
-      const answer = await abortable(
-        within(waitMs, notice.promise, () => new Error()),
-        signal,
-      ).catch(() => undefined);
-      if (!answer) continue;
-      if (answer.event === "RunRefused") throw new RefusedError(answer.code, answer.reason);
-      this.hasHeardAll = !answer.duplicate;
-      return answer;
+      const waiting = within(isStored ? patienceMs : RETRY_MS, notice.promise, () => new Error());
+      const answer = await abortable(waiting, signal).catch(() => undefined);
+      if (answer?.event === "RunRefused") throw new RefusedError(answer.code, answer.reason);
+      if (answer) {
+        this.hasHeardAll = !answer.duplicate;
+        return answer;
+      }
+      if (isStored) patienceMs = Math.min(patienceMs * 2, MAX_RESEND_MS);
     }
   }
 

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import type { JsonObject } from "../../schemas/ids.js";
 import { type ComponentType, type Task, TurnRequested, type TurnRequestedInput } from "../../schemas/requests.js";
 import { NatsSettings } from "../../schemas/settings/connections.js";
+import { KeyedQueue } from "../async.js";
 import { checked } from "../bus/versions.js";
 import { Http } from "./http.js";
 import { httpTransport } from "./http-transport.js";
@@ -55,6 +56,8 @@ export async function connect(options: ConnectOptions): Promise<Turnkeep> {
 }
 
 export class Turnkeep {
+  /** A session's runs are sent one after another, so that no resend can change their order. */
+  private readonly submissions = new KeyedQueue();
   private readonly closing = new AbortController();
 
   /** Use `connect`. */
@@ -112,7 +115,7 @@ export class Turnkeep {
     };
     const submit = async (until: AbortSignal): Promise<Accepted> => {
       checked(TurnRequested, request);
-      return this.transport.submit(request, until);
+      return this.submissions.run(session_id, () => this.transport.submit(request, until));
     };
     return new RunHandle(
       this.transport,
