@@ -11,6 +11,7 @@ import type { PackSource } from "../../shared/checkpoint/pack-source.js";
 import { verifyCapture } from "../../shared/checkpoint/verify.js";
 import { TurnFailure, toFailure } from "../../shared/errors.js";
 import type { Log } from "../../shared/service.js";
+import { traced } from "../../shared/telemetry/steps.js";
 import type { PackIndex } from "./pack-index.js";
 
 const CONCURRENCY = 4;
@@ -39,7 +40,8 @@ async function judge(parts: VerifierParts, captured: CheckpointCaptured): Promis
   const capture = turn?.status === "committing" && turn.attempt?.epoch === epoch ? turn.report?.capture : null;
   if (!capture) return;
 
-  const verdict = await verify(parts, captured, capture, recovery_point).catch((error: unknown): CommitterWork => {
+  const verifying = traced("checkpointer", "verify", captured, verify(parts, captured, capture, recovery_point));
+  const verdict = await verifying.catch((error: unknown): CommitterWork => {
     // A store that does not answer says nothing about the checkpoint, which is tried again until its deadline.
     if (!(error instanceof TurnFailure) || error.code === "store_failed") throw error;
     parts.log.warn({ session_id, run_id, reason: error.message }, "rejected a checkpoint");
