@@ -1,16 +1,37 @@
 /** Teams and workflows, the same in the configuration file, in a stored component and from a factory. */
 import { z } from "zod";
 import { AgentSettings } from "./agent.js";
+import { Subagent } from "./agent-harness.js";
+import { PlainName } from "./agent-network.js";
 import { Id } from "./ids.js";
 import { KiB } from "./limits.js";
 
-export const MAX_STEPS = 32;
+const MAX_STEPS = 32;
+const MAX_MEMBERS = 32;
 const MAX_PLACEHOLDERS = 16;
 
 /** `{{input}}`, `{{previous}}` or `{{steps.NAME}}`. Any other text in braces is only text. */
 export const PLACEHOLDER = /\{\{\s*(input|previous|steps\.[\w-]+)\s*\}\}/g;
 
 const about = { name: z.string().max(256).optional(), description: z.string().max(4096).optional() };
+
+/** Without this, a mistake in a leader's settings is reported only as "Invalid input". */
+function leaderProblems(issue: z.core.$ZodRawIssue): string {
+  const problems = issue.code === "invalid_union" && typeof issue.input === "object" ? (issue.errors[1] ?? []) : [];
+  const details = problems.map(({ path, message }) => ` ${[...path, ""].join(": ")}${message}.`);
+  return `give the id of an agent, or an agent's settings.${details.join("")}`;
+}
+
+export const TeamSettings = z.strictObject({
+  ...about,
+  leader: z.union([Id, AgentSettings], { error: leaderProblems }),
+  members: z.record(PlainName, Subagent).refine((members) => {
+    const count = Object.keys(members).length;
+    return count >= 1 && count <= MAX_MEMBERS;
+  }, `give 1 to ${MAX_MEMBERS} members`),
+});
+export type TeamSettings = z.infer<typeof TeamSettings>;
+export type TeamSettingsInput = z.input<typeof TeamSettings>;
 
 /** It also names a shell variable. */
 const StepName = z.string().regex(/^[a-z][a-z0-9_]{0,63}$/, "use a lower-case letter, then letters, digits or _");
@@ -51,3 +72,10 @@ export const WorkflowSettings = z
   });
 export type WorkflowSettings = z.infer<typeof WorkflowSettings>;
 export type WorkflowSettingsInput = z.input<typeof WorkflowSettings>;
+
+export const Definition = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("agent"), config: AgentSettings }),
+  z.object({ type: z.literal("team"), config: TeamSettings }),
+  z.object({ type: z.literal("workflow"), config: WorkflowSettings }),
+]);
+export type Definition = z.infer<typeof Definition>;

@@ -2,6 +2,7 @@
 import { limits } from "../../schemas/limits.js";
 import type { Output, ToolCall } from "../../schemas/output.js";
 import type { RunEvent, Tool } from "../../schemas/run-events.js";
+import { abridge } from "../../shared/components/step-output.js";
 import type { RunRecord } from "../../shared/session/run-record.js";
 import type { Turn } from "../../shared/session/state.js";
 import { cutToBytes } from "../../shared/text.js";
@@ -75,8 +76,8 @@ export class RunStream {
   /** `content` is what the step said, and `error` why it failed. */
   endStep(content: string, error: string | undefined, sandbox: object): void {
     this.openWorkflow();
-    // Twice this, and the error, must fit one message.
-    const said = cutToBytes(content, limits.finalContentBytes / 2);
+    // A step whose computer never started has said nothing: `content` is then that of the step before.
+    const said = this.turn.attempts === 0 ? "" : abridge(content);
     this.add("StepOutput", { content: said, success: error === undefined });
     this.add(error === undefined ? "StepCompleted" : "StepError", { content: said, error, metadata: { sandbox } });
   }

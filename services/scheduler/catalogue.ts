@@ -4,10 +4,19 @@ import type { JsonObject } from "../../schemas/ids.js";
 import type { TurnRequested } from "../../schemas/requests.js";
 import type { Component, Step, Terms } from "../../schemas/session-events.js";
 import type { Settings } from "../../schemas/settings/index.js";
+import { subjects } from "../../schemas/subjects.js";
+import { configuredDefinition } from "../../shared/components/configured.js";
 import type { Connections } from "../../shared/connections.js";
-import { RefusedError, TurnFailure } from "../../shared/errors.js";
+import { describeError, SetupError } from "../../shared/errors.js";
 import type { OnStop } from "../../shared/service.js";
+import { Casting } from "./components/casting.js";
+import { changeComponent } from "./components/changes.js";
+import { Factory } from "./components/factories.js";
+import { Library } from "./components/library.js";
+import { memoryShelf, postgresShelf } from "./components/shelf.js";
 import type { Candidate } from "./tables.js";
+
+export { providerOf } from "./components/casting.js";
 
 export interface Admissible {
   readonly component: Component;
@@ -15,7 +24,7 @@ export interface Admissible {
   readonly provider: string;
   /** Stored with the request, and given back to `resolve`. */
   readonly origin: JsonObject | null;
-  /** A workflow's first step. */
+  /** A workflow's first step, where it is certain before the first claim. */
   readonly step: Step | null;
 }
 
@@ -28,39 +37,43 @@ export interface Resolved extends Pick<Terms, "version" | "route"> {
 export interface Catalogue {
   /** Throws `RefusedError`. No lock is held, but other admissions wait, so it must be quick. */
   admit(request: TurnRequested): Promise<Admissible>;
-  /** A `TurnFailure` ends the run. After any other error, the turn is offered again. */
+  /** A `TurnFailure` ends the run. After `NotReady` or any other error, the turn is offered again. */
   resolve(candidate: Candidate): Promise<Resolved>;
 }
 
-export function providerOf(settings: Settings, agent: AgentSettings): string {
-  return agent.provider ?? settings.provider ?? "docker";
+/** The configuration file's agents, teams and workflows, with no database. */
+export function configuredCatalogue(settings: Settings): Catalogue {
+  return new Library({ settings, shelf: memoryShelf(), factories: new Map() });
 }
 
-/** The agents of the configuration file. */
+/** Configured, stored and factory-built components. It also serves changes to the stored ones. */
 export async function openCatalogue(
   settings: Settings,
-  _connections: Connections,
-  _onStop: OnStop,
+  { db, bus, deployment, report }: Connections,
+  onStop: OnStop,
 ): Promise<Catalogue> {
-  const agents = new Map(Object.entries(settings.agents));
-  return {
-    admit: async ({ agent_id, component_type, version }) => {
-      const agent = component_type === "agent" ? agents.get(agent_id) : undefined;
-      if (!agent)
-        throw new RefusedError(
-          "unknown_agent",
-          `There is no ${component_type} ${agent_id}. The agents are: ${[...agents.keys()].join(", ")}.`,
-        );
-      if (version !== undefined)
-        throw new RefusedError("invalid_request", `Agent ${agent_id} is not a stored agent, so it has no versions.`);
-      const component = { type: component_type, id: agent_id, name: agent.name ?? agent_id };
-      return { component, provider: providerOf(settings, agent), origin: null, step: null };
-    },
-    resolve: async ({ request: { agent_id, message } }) => {
-      const agent = agents.get(agent_id);
-      if (!agent)
-        throw new TurnFailure("agent_unavailable", `Agent ${agent_id} is no longer in the scheduler's configuration.`);
-      return { agent_id, agent, message, version: null, route: null };
-    },
-  };
+  await checkConfigured(settings);
+  const shelf = postgresShelf(db);
+  const factories = new Map(
+    Object.entries(settings.factories).map(([id, factory]) => [id, new Factory(id, factory, shelf, report)]),
+  );
+  onStop(() => Promise.all([...factories.values()].map((factory) => factory.stop())));
+  const changes = bus.serve(subjects.component, {}, (command) => changeComponent(db, settings, command));
+  onStop(() => changes.stop());
+  return new Library({ settings, shelf, factories, secret: deployment.secret });
+}
+
+async function checkConfigured(settings: Settings): Promise<void> {
+  for (const [id, { type }] of Object.entries(settings.factories)) {
+    if (configuredDefinition(settings, type, id))
+      throw new SetupError(`factories.${id} has the same id as ${type}s.${id}. Rename one of them.`);
+  }
+  for (const type of ["team", "workflow"] as const) {
+    for (const [id, config] of Object.entries(settings[`${type}s`])) {
+      const casting = new Casting(settings, memoryShelf(), { id, source: "config", owner: null });
+      await casting.check({ type, config }).catch((error: unknown) => {
+        throw new SetupError(`${type}s.${id} is not valid: ${describeError(error)}`);
+      });
+    }
+  }
 }

@@ -1,4 +1,5 @@
 /** Reads of stored components. `confinedTo` is the user who may see only their own and the shared ones, or null. */
+import type { AgentSettings } from "../../schemas/agent.js";
 import type { StoredComponent, StoredVersion } from "../../schemas/components-stored.js";
 import type { ComponentType } from "../../schemas/requests.js";
 import type { Queryable } from "../db/database.js";
@@ -69,7 +70,7 @@ export async function readComponentPage(
 
 export interface Published {
   readonly component: StoredComponent;
-  readonly summary: { harness?: string; model?: string };
+  readonly summary: Partial<Pick<AgentSettings, "harness" | "model">>;
 }
 
 /** The components that an unpinned run can use, oldest first. */

@@ -1,0 +1,171 @@
+/**
+ * The catalogue over all three sources. Admission fixes a run's source, owner and version. Every claim checks them
+ * and the operator's policy again. A workflow's definition and a factory's result are kept at the first claim, and
+ * every later step and attempt, on any scheduler, uses what was kept.
+ */
+import { z } from "zod";
+import type { Definition, WorkflowSettings, WorkflowStep } from "../../../schemas/components.js";
+import type { TurnRequested } from "../../../schemas/requests.js";
+import type { Step } from "../../../schemas/session-events.js";
+import type { Settings } from "../../../schemas/settings/index.js";
+import { within } from "../../../shared/async.js";
+import { configuredDefinition, configuredFactory, configuredIds } from "../../../shared/components/configured.js";
+import { versionNotFound } from "../../../shared/components/reads.js";
+import { RefusedError, TurnFailure } from "../../../shared/errors.js";
+import { isSignedByGateway } from "../../../shared/trusted.js";
+import type { Admissible, Catalogue, Resolved } from "../catalogue.js";
+import type { Candidate } from "../tables.js";
+import { Casting, parseDefinition, providerOf } from "./casting.js";
+import type { Factory } from "./factories.js";
+import { NotReady } from "./not-ready.js";
+import type { Shelf } from "./shelf.js";
+import { messageFor, routeFrom, stepAt } from "./workflow.js";
+
+const ADMIN_SCOPE = "agent_os:admin";
+/** How long a claim, and with it a worker's slot, waits for a factory. */
+const FACTORY_WAIT_MS = 250;
+const MAX_FACTORY_DELAY_MS = 2000;
+
+const Origin = z.object({
+  source: z.enum(["config", "factory", "stored"]).default("config"),
+  owner: z.string().nullable().default(null),
+  version: z.number().nullable().default(null),
+});
+type Origin = z.infer<typeof Origin>;
+
+export interface LibraryParts {
+  readonly settings: Settings;
+  readonly shelf: Shelf;
+  readonly factories: ReadonlyMap<string, Factory>;
+  /** Signs trusted claims. Without it, none are accepted. */
+  readonly secret?: string;
+}
+
+export class Library implements Catalogue {
+  constructor(private readonly parts: LibraryParts) {}
+
+  async admit(request: TurnRequested): Promise<Admissible> {
+    const { settings, shelf, factories } = this.parts;
+    const { agent_id: id, component_type: type, task } = request;
+    this.checkRequest(request);
+    const factory = configuredFactory(settings, type, id);
+    const configured = configuredDefinition(settings, type, id);
+    if ((factory || configured) && request.version !== undefined)
+      throw new RefusedError("invalid_request", `The ${type} ${id} is not a stored ${type}, so it has no versions.`);
+    if (factory) {
+      // A fork or a rewind takes no turn, so nothing is built for it.
+      if (task?.kind !== "fork" && task?.kind !== "rewind") factories.get(id)?.inputOf(request);
+      const component = { type, id, name: factory.name ?? id };
+      return { component, provider: providerOf(settings, factory), origin: { source: "factory" }, step: null };
+    }
+    const { name, origin, definition } = configured
+      ? { name: configured.config.name ?? id, origin: Origin.parse({}), definition: configured }
+      : await this.findStored(request);
+    const { agent } = await new Casting(settings, shelf, { id, ...origin }).check(definition);
+    return { component: { type, id, name }, provider: providerOf(settings, agent), origin, step: null };
+  }
+
+  async resolve(candidate: Candidate): Promise<Resolved> {
+    const origin = Origin.parse(candidate.origin ?? {});
+    try {
+      return await this.resolveFrom(origin, candidate);
+    } catch (error) {
+      if (!(error instanceof RefusedError)) throw error;
+      throw new TurnFailure(origin.source === "factory" ? "factory_failed" : "agent_unavailable", error.message);
+    }
+  }
+
+  private checkRequest(request: TurnRequested): void {
+    const { secret } = this.parts;
+    const { trusted, component_type, attachments, output_schema, new_conversation } = request;
+    if (trusted && (secret === undefined || !isSignedByGateway(secret, request, trusted)))
+      throw new RefusedError("forbidden", "Only the gateway can vouch for a caller. Leave out trusted, or use HTTP.");
+    if (component_type === "workflow" && (attachments.length > 0 || output_schema || new_conversation)) {
+      const remedy = "Import files into the session, and set an output_schema on a step's agent.";
+      throw new RefusedError(
+        "invalid_request",
+        `A workflow takes no files, output_schema or new_conversation. ${remedy}`,
+      );
+    }
+  }
+
+  private async findStored(request: TurnRequested): Promise<{ name: string; origin: Origin; definition: Definition }> {
+    const { settings, shelf } = this.parts;
+    const { agent_id: id, component_type: type, user_id, trusted } = request;
+    const isAdmin = trusted?.scopes.includes(ADMIN_SCOPE);
+    const found = await shelf.readComponent(id);
+    const isReachable = found?.user_id === null || found?.user_id === user_id || isAdmin;
+    if (found?.component_type !== type || found.deleted_at !== null || !isReachable) {
+      const known = configuredIds(settings, type).join(", ") || "none";
+      throw new RefusedError("unknown_agent", `There is no ${type} ${id}. The configured ${type}s are: ${known}.`);
+    }
+    const version = request.version ?? found.current_version;
+    const stored = await shelf.readVersion(id, version);
+    // A caller without a token is on an open gateway, has its key, or is on NATS, and may do anything there.
+    const mayPreview = !trusted || isAdmin || found.user_id !== null || trusted.scopes.includes("components:write");
+    if (!stored || (stored.stage === "draft" && !mayPreview)) throw versionNotFound(id, version);
+    const origin = { source: "stored", owner: found.user_id, version } as const;
+    return { name: found.name, origin, definition: parseDefinition(type, stored.config) };
+  }
+
+  private async resolveFrom(origin: Origin, candidate: Candidate): Promise<Resolved> {
+    const { settings, shelf } = this.parts;
+    const { request, turn } = candidate;
+    const { agent_id: id, run_id, message, task } = request;
+    const { version } = origin;
+    const definition = await this.definitionFor(origin, candidate);
+    const casting = new Casting(settings, shelf, { id, ...origin });
+    // No step runs unless all could. A command or an import uses the first step's computer.
+    const cast = await (turn.step ? casting.cast(definition, turn.step.index) : casting.check(definition));
+    if (definition.type !== "workflow" || task) return { ...cast, message, version, route: null };
+
+    const workflow: WorkflowSettings = definition.config;
+    const step = turn.step ?? (stepAt(workflow, 0) as Step);
+    if (step.confirm) throw new NotReady(0, step);
+    const results = turn.step ? await shelf.readStepResults(run_id) : [];
+    const told = messageFor(workflow.steps[step.index] as WorkflowStep, cast.agent, message, results);
+    return { ...cast, message: told, version, route: routeFrom(workflow, step) };
+  }
+
+  private async definitionFor(origin: Origin, candidate: Candidate): Promise<Definition> {
+    const { shelf } = this.parts;
+    const { run_id, agent_id: id, component_type: type } = candidate.request;
+    if (origin.source === "stored" && (await shelf.readComponent(id))?.deleted_at !== null)
+      throw new RefusedError("unknown_agent", `The ${type} ${id} has been archived. Restore it, and run it again.`);
+    if (origin.source !== "factory" && type !== "workflow") return this.present(origin, candidate.request);
+
+    let blueprint = await shelf.readBlueprint(run_id);
+    if (!blueprint) {
+      if (origin.source === "factory") await this.callFactory(candidate.request);
+      else await shelf.keepBlueprint(run_id, { definition: await this.present(origin, candidate.request) });
+      blueprint = await shelf.readBlueprint(run_id);
+    }
+    if (!blueprint) {
+      // The longer the run has waited, the less often it is asked after.
+      const { ready_at, since } = candidate.turn;
+      throw new NotReady(Math.round(Math.min(((ready_at ?? since) - since) / 4 + 50, MAX_FACTORY_DELAY_MS)));
+    }
+    if ("failure" in blueprint) throw new TurnFailure(blueprint.failure.code, blueprint.failure.message);
+    return blueprint.definition;
+  }
+
+  private async present({ source, version }: Origin, request: TurnRequested): Promise<Definition> {
+    const { agent_id: id, component_type: type } = request;
+    if (source === "config") return configuredDefinition(this.parts.settings, type, id) ?? gone(request);
+    const stored = await this.parts.shelf.readVersion(id, version);
+    if (!stored) throw versionNotFound(id, version);
+    return parseDefinition(type, stored.config);
+  }
+
+  private async callFactory(request: TurnRequested): Promise<void> {
+    const { agent_id: id, component_type: type } = request;
+    const factory = (configuredFactory(this.parts.settings, type, id) && this.parts.factories.get(id)) ?? gone(request);
+    const call = factory.start(request);
+    if (call) await within(FACTORY_WAIT_MS, call, () => new Error()).catch(() => {});
+  }
+}
+
+function gone({ component_type, agent_id }: TurnRequested): never {
+  const message = `The ${component_type} ${agent_id} is no longer in the scheduler's configuration.`;
+  throw new TurnFailure("agent_unavailable", message);
+}

@@ -1,0 +1,58 @@
+/** All that the catalogue needs of Postgres. */
+import type { Definition } from "../../../schemas/components.js";
+import type { StoredComponent, StoredVersion } from "../../../schemas/components-stored.js";
+import type { Failure } from "../../../schemas/errors.js";
+import { readComponent, readVersion } from "../../../shared/components/reads.js";
+import type { Queryable } from "../../../shared/db/database.js";
+import type { StepResult } from "./workflow.js";
+
+/** What a run is made from for all its steps and attempts, or why it cannot be made. */
+export type Blueprint = { readonly definition: Definition } | { readonly failure: Failure };
+
+export interface Shelf {
+  readComponent(id: string): Promise<StoredComponent | undefined>;
+  readVersion(id: string, version: number | null): Promise<StoredVersion | undefined>;
+  readBlueprint(runId: string): Promise<Blueprint | undefined>;
+  /** The first one stays. For a run that has ended, nothing is kept. */
+  keepBlueprint(runId: string, blueprint: Blueprint): Promise<void>;
+  /** The latest result of each step that has ended, oldest first. */
+  readStepResults(runId: string): Promise<StepResult[]>;
+}
+
+export function postgresShelf(db: Queryable): Shelf {
+  return {
+    readComponent: (id) => readComponent(db, id),
+    readVersion: (id, version) => readVersion(db, id, version),
+    readBlueprint: async (runId) =>
+      (await db.query<{ outcome: Blueprint }>("select outcome from run_blueprints where run_id = $1", [runId]))[0]
+        ?.outcome,
+    keepBlueprint: async (runId, blueprint) => {
+      await db.query(
+        `with running as (select run_id from turns where run_id = $1 for key share)
+         insert into run_blueprints (run_id, outcome) select run_id, $2 from running on conflict do nothing`,
+        [runId, JSON.stringify(blueprint)],
+      );
+    },
+    // Postgres's JSON operators fail on a document that holds NUL, so the events are read whole.
+    readStepResults: async (runId) => {
+      const rows = await db.query<{ event: StepResult }>(
+        "select event from run_events where run_id = $1 and name in ('StepCompleted', 'StepError') order by event_index",
+        [runId],
+      );
+      const results = rows.map((row) => row.event);
+      return results.filter((result) => results.findLast((last) => last.step_name === result.step_name) === result);
+    },
+  };
+}
+
+/** For one process with no database. It has no stored components, and its steps see no earlier output. */
+export function memoryShelf(): Shelf {
+  const blueprints = new Map<string, Blueprint>();
+  return {
+    readComponent: async () => undefined,
+    readVersion: async () => undefined,
+    readBlueprint: async (runId) => blueprints.get(runId),
+    keepBlueprint: async (runId, blueprint) => void blueprints.set(runId, blueprints.get(runId) ?? blueprint),
+    readStepResults: async () => [],
+  };
+}
