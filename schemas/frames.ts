@@ -6,6 +6,7 @@ import { Failure } from "./errors.js";
 import { Bytes, Count, Id, JsonObject, Sha256 } from "./ids.js";
 import { HarnessOutput, ToolCall } from "./output.js";
 import { Answer } from "./requests.js";
+import { UpstreamKind } from "./settings/models.js";
 
 export const RUNTIME_PROTOCOL = 1;
 
@@ -20,6 +21,22 @@ export const computerPaths = {
 
 /** The loopback port in the computer whose connections are tunnelled to the worker's proxy. */
 export const TUNNEL_PORT = 7701;
+
+/** What the proxy serves at that port itself. For all other addresses it is an HTTP proxy. */
+export const tunnelPaths = { model: "/model", mcp: "/mcp", tools: "/tools" } as const;
+
+/** A CONNECT with this header gets no answer: the runtime sends it ahead of a client that knows of no proxy. */
+export const QUIET_CONNECT = "turnkeep-quiet";
+
+/** What a computer needs to know of its worker's routes and upstreams. None of it is secret. */
+export const TurnNetwork = z.object({
+  /** Set where the model is on Bedrock. */
+  bedrock_region: z.string().nullable(),
+  upstreams: z.array(z.object({ kind: UpstreamKind, url: z.string(), scopes: z.array(z.string()).optional() })),
+  /** The certificate with which the worker answers for https upstreams. */
+  authority: z.string().nullable(),
+});
+export type TurnNetwork = z.infer<typeof TurnNetwork>;
 
 export const Hello = z.object({ protocol: Count });
 
@@ -47,6 +64,7 @@ export const TakeTurn = z.object({
   stdin_bytes: Count,
   attachments: z.array(StagedAttachment),
   output_schema: JsonObject.nullable(),
+  network: TurnNetwork,
   conversation: Conversation.nullable(),
 });
 export type TakeTurn = z.infer<typeof TakeTurn>;

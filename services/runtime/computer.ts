@@ -15,9 +15,11 @@ import { fingerprint } from "../../shared/hash.js";
 import { head } from "../../shared/text.js";
 import { emptyDirectory } from "./files/remove.js";
 import { Trees } from "./files/trees.js";
+import { type Environment, toolEnvironment } from "./harness/environment.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness/harness.js";
 import { openHarness } from "./harness/open.js";
 import { runScript } from "./harness/shell.js";
+import { loopbackTargets, setUpNetwork } from "./network.js";
 import { outOfMemoryKills, quiesce, thaw } from "./processes.js";
 import type { Tunnel } from "./tunnel.js";
 
@@ -50,8 +52,10 @@ export class Computer {
     const killsBefore = outOfMemoryKills();
     this.spoken = undefined;
     try {
-      if (request.as_script || request.agent.harness === "shell") return await runScript(prompt, io);
-      const outcome = await (await this.harnessFor(request)).turn(prompt, io);
+      await this.tunnel.mirror(loopbackTargets(request));
+      const environment = toolEnvironment(setUpNetwork(request));
+      if (request.as_script || request.agent.harness === "shell") return await runScript(prompt, io, environment);
+      const outcome = await (await this.harnessFor(request, environment)).turn(prompt, io);
       this.spoken = outcome.spoke && { ...outcome.spoke, agentId: request.agent_id, harness: request.agent.harness };
       if (this.live) this.live.nativeId = outcome.spoke?.nativeId;
       return outcome;
@@ -91,8 +95,8 @@ export class Computer {
     };
   }
 
-  private async harnessFor(request: TakeTurn): Promise<Harness> {
-    const shape = fingerprint([request.agent_id, request.agent, request.output_schema]);
+  private async harnessFor(request: TakeTurn, environment: Environment): Promise<Harness> {
+    const shape = fingerprint([request.agent_id, request.agent, request.output_schema, request.network]);
     const { live } = this;
     if (live?.shape === shape && live.nativeId === request.conversation?.native_id && live.harness.canContinue()) {
       thaw();
@@ -100,7 +104,7 @@ export class Computer {
     }
     this.live = undefined;
     if (live) await quiesce(() => new Set());
-    const harness = await openHarness(request);
+    const harness = await openHarness(request, environment);
     this.live = { harness, shape, nativeId: undefined };
     return harness;
   }

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { Conversation } from "../../schemas/checkpoint.js";
-import type { TakeTurn } from "../../schemas/frames.js";
+import type { TakeTurn, TurnNetwork } from "../../schemas/frames.js";
 import type { Lease } from "../../schemas/internal.js";
 import type { Attachment } from "../../schemas/requests.js";
 import { send } from "../channel/messages.js";
@@ -10,20 +10,35 @@ import { readUpload } from "../store/uploads.js";
 
 const PART_BYTES = 512 * 1024;
 
-/** The conversation that the turn continues, if any. */
-export function conversationOf({ plan, recovery_point }: Lease): Conversation | null {
+function storedConversation({ plan, recovery_point }: Lease): Conversation | null {
   if (plan.new_conversation || plan.as_script || plan.agent.harness === "shell") return null;
   return recovery_point?.conversations.find(({ agent_id }) => agent_id === plan.agent_id) ?? null;
+}
+
+/** The conversation that the turn leaves behind, because its agent has changed harness and allows that. */
+export function abandonedConversation(lease: Lease): Conversation | null {
+  const { harness, require_native_resume = true } = lease.plan.agent;
+  const stored = storedConversation(lease);
+  return !require_native_resume && stored?.harness !== harness ? stored : null;
+}
+
+/** The conversation that the turn continues, if any. */
+export function conversationOf(lease: Lease): Conversation | null {
+  return abandonedConversation(lease) ? null : storedConversation(lease);
 }
 
 export function inlineBytes({ content = "" }: Attachment): Uint8Array {
   return typeof content === "string" ? Buffer.from(content, "base64") : content;
 }
 
-export function turnRequest(lease: Lease): TakeTurn {
+export function turnRequest(
+  lease: Lease,
+  network: TurnNetwork = { bedrock_region: null, upstreams: [], authority: null },
+): TakeTurn {
   const { agent_id, agent, message, as_script, stdin, attachments, output_schema } = lease.plan;
   return {
-    ...{ op: "turn", run_id: lease.run_id, agent_id, agent, message, as_script, output_schema },
+    ...{ op: "turn", run_id: lease.run_id, agent_id, agent, message, as_script, network },
+    output_schema: output_schema ?? agent.output_schema ?? null,
     stdin_bytes: stdin?.size ?? 0,
     attachments: attachments.map((item) => ({
       name: item.name,

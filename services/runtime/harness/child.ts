@@ -2,8 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import type { Readable } from "node:stream";
 import type { Conversation } from "../../../schemas/checkpoint.js";
 import { describeError, TurnFailure } from "../../../shared/errors.js";
-import { executableOf, type Process } from "../processes.js";
-import { packagePath } from "./environment.js";
+import type { Process } from "../processes.js";
 
 /** Keeps the end of what a stream says, for an error message. */
 export function tailOf(stream: Readable | null): () => string {
@@ -14,16 +13,32 @@ export function tailOf(stream: Readable | null): () => string {
   return () => tail.trim();
 }
 
-export function isRunning(child: ChildProcess | undefined): boolean {
-  return child?.pid !== undefined && child.exitCode === null && child.signalCode === null;
-}
+/** A harness and its helpers: those of its children that `isHelper` picks, each with all that it has started. */
+export class Family {
+  private helpers: number[] = [];
+  private hasLostHelper = false;
 
-/** A harness, and the programs of its own package that it has started. */
-export function withHelpers(harness: ChildProcess | undefined, all: readonly Process[]): Set<number> {
-  const helpers = all.filter(
-    (other) => other.parent === harness?.pid && executableOf(other).startsWith(packagePath("")),
-  );
-  return new Set([harness?.pid ?? 0, ...helpers.map((helper) => helper.pid)]);
+  constructor(
+    private readonly harness: () => ChildProcess | undefined,
+    private readonly isHelper: (child: Process) => boolean,
+  ) {}
+
+  /** False once the harness has ended, or has lost a helper that a new one would start again. */
+  isWhole(): boolean {
+    const child = this.harness();
+    const isRunning = child?.pid !== undefined && child.exitCode === null && child.signalCode === null;
+    return isRunning && !this.hasLostHelper;
+  }
+
+  members(all: readonly Process[]): Set<number> {
+    const root = this.harness()?.pid ?? 0;
+    const helpers = all.filter((other) => other.parent === root && this.isHelper(other)).map(({ pid }) => pid);
+    this.hasLostHelper ||= this.helpers.some((pid) => !helpers.includes(pid));
+    this.helpers = helpers;
+    const kept = new Set(helpers);
+    for (const pid of kept) for (const other of all) if (other.parent === pid) kept.add(other.pid);
+    return kept.add(root);
+  }
 }
 
 export function cannotResume(conversation: Conversation, version: string, error: unknown): TurnFailure {

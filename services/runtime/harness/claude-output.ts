@@ -1,6 +1,7 @@
 import type { SDKMessage } from "@anthropic-ai/claude-agent-sdk";
 import type { JsonObject } from "../../../schemas/ids.js";
 import type { HarnessOutput, ToolCall } from "../../../schemas/output.js";
+import { shownToolName } from "./mcp-servers.js";
 
 /** Turns the messages of one Claude Code turn into output. */
 export class ClaudeOutput {
@@ -25,9 +26,11 @@ export class ClaudeOutput {
       if (isMain) this.lastAnswerId = message.uuid;
       for (const block of message.message.content) {
         if (block.type === "tool_use") {
-          const tool = { tool_call_id: block.id, tool_name: block.name, tool_args: block.input as JsonObject };
-          this.calls.set(block.id, tool);
-          yield { event: "ToolCallStarted", tool };
+          yield* this.start({
+            tool_call_id: block.id,
+            tool_name: shownToolName(block.name),
+            tool_args: block.input as JsonObject,
+          });
         } else if (block.type === "text" && isMain && !message.error && !this.streamed.has(message.message.id)) {
           this.startBlock();
           yield this.text(block.text);
@@ -46,6 +49,13 @@ export class ClaudeOutput {
         yield { event: "ToolCallCompleted", tool: { ...tool, result, tool_call_error: is_error } };
       }
     }
+  }
+
+  /** A call is announced once, by its message or by its request for approval. */
+  *start(tool: ToolCall): Generator<HarnessOutput> {
+    if (this.calls.has(tool.tool_call_id)) return;
+    this.calls.set(tool.tool_call_id, tool);
+    yield { event: "ToolCallStarted", tool };
   }
 
   private startBlock(): void {

@@ -1,26 +1,34 @@
 /** Claude Code, through its SDK. One process takes every turn that this computer gives it. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID, type UUID } from "node:crypto";
-import { mkdirSync } from "node:fs";
 import { relative } from "node:path";
-import type { Options, SDKMessage, SDKResultMessage, SDKUserMessage } from "@anthropic-ai/claude-agent-sdk";
+import { setImmediate as nextLoop } from "node:timers/promises";
+import type { CanUseTool, SDKMessage, SDKResultMessage, SDKUserMessage } from "@anthropic-ai/claude-agent-sdk";
 import { computerPaths, type TakeTurn } from "../../../schemas/frames.js";
+import type { JsonObject } from "../../../schemas/ids.js";
 import { Mailbox } from "../../../shared/async.js";
 import { describeError, TurnFailure } from "../../../shared/errors.js";
 import { conversationFolder } from "../files/trees.js";
-import { TUNNEL_URL } from "../tunnel.js";
-import { cannotResume, isRunning, tailOf, withHelpers } from "./child.js";
+import { cannotResume, Family, tailOf } from "./child.js";
+import { claudeOptions, SDK } from "./claude-options.js";
 import { ClaudeOutput } from "./claude-output.js";
-import { DUMMY_KEY, freshHarnessHome, packageManifest, packagePath, toolEnvironment } from "./environment.js";
+import { type Environment, packageManifest } from "./environment.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
+import { watchFiles } from "./instructions.js";
+import { keepsConnections, shownToolName } from "./mcp-servers.js";
 import { composePrompt } from "./prompt.js";
 import { awaitTranscript, sizeOfFile } from "./transcript.js";
 
-const SDK = "@anthropic-ai/claude-agent-sdk";
+const READ_AT_START = [
+  ...["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".mcp.json"],
+  ...["CLAUDE.md", "settings.json", "settings.local.json", "rules", "skills", "agents", "commands"].map(
+    (name) => `.claude/${name}`,
+  ),
+];
 
-export async function openClaude(request: TakeTurn): Promise<Harness> {
+export async function openClaude(request: TakeTurn, environment: Environment): Promise<Harness> {
   const { query } = await import("@anthropic-ai/claude-agent-sdk");
-  const { agent_id, conversation } = request;
+  const { agent_id, agent, conversation, output_schema } = request;
   const version = packageManifest(SDK).claudeCodeVersion ?? "unknown";
   const nativeId = conversation?.native_id ?? randomUUID();
   const transcript = `${conversationFolder(agent_id)}/${computerPaths.workspace.replaceAll("/", "-")}/${nativeId}.jsonl`;
@@ -28,13 +36,29 @@ export async function openClaude(request: TakeTurn): Promise<Harness> {
   let child: ChildProcess | undefined;
   let errors = (): string => "";
   let hasResumed = conversation === null;
+  let current: { io: TurnIo; output: ClaudeOutput } | undefined;
+  const areFilesUnchanged = watchFiles(READ_AT_START);
+
+  const canUseTool: CanUseTool = async (name, input, { toolUseID }) => {
+    // The message that holds the call came first. This lets the turn pass it on before the pause.
+    await nextLoop();
+    if (!current) return { behavior: "deny", message: "No turn is running." };
+    const { io, output } = current;
+    const tool = { tool_call_id: toolUseID, tool_name: shownToolName(name), tool_args: input as JsonObject };
+    for (const item of output.start(tool)) await io.emit(item);
+    const { confirmed, confirmation_note } = await io.approve(tool);
+    if (confirmed) return { behavior: "allow", updatedInput: input };
+    return { behavior: "deny", message: `The user denied this. ${confirmation_note ?? ""}`.trim() };
+  };
+  const options = claudeOptions(request, environment);
 
   const messages = query({
     prompt: (async function* () {
       for (;;) yield (await prompts.take()) as SDKUserMessage;
     })(),
     options: {
-      ...claudeOptions(request),
+      ...options,
+      canUseTool: options.permissionMode === "bypassPermissions" ? undefined : canUseTool,
       ...(conversation ? { resume: nativeId } : { sessionId: nativeId }),
       spawnClaudeCodeProcess: ({ command, args, cwd, env }) => {
         const started = spawn(command, args, { cwd, env, detached: true });
@@ -58,6 +82,7 @@ export async function openClaude(request: TakeTurn): Promise<Harness> {
     const promptId = randomUUID();
     const from = sizeOfFile(transcript);
     const output = new ClaudeOutput();
+    current = { io, output };
     prompts.put(userMessage(prompt, promptId));
     let result: SDKResultMessage | undefined;
     // A result alone does not mean that it is idle: it may go on to another by itself.
@@ -69,6 +94,12 @@ export async function openClaude(request: TakeTurn): Promise<Harness> {
       if (message.type !== "result") continue;
       result = message;
       if (!result.is_error) continue;
+      if (result.subtype === "error_max_turns") {
+        throw new TurnFailure(
+          "turn_incomplete",
+          `The turn reached its limit of ${agent.max_turns} model calls. Raise the agent's max_turns.`,
+        );
+      }
       const reason = result.subtype === "success" ? result.result : result.errors.join(" ") || result.subtype;
       throw conversation && !hasResumed
         ? cannotResume(conversation, version, reason)
@@ -81,44 +112,27 @@ export async function openClaude(request: TakeTurn): Promise<Harness> {
       );
     }
     if (!output.lastAnswerId) throw new TurnFailure("turn_incomplete", "Claude Code finished without an answer.");
+    const structuredOutput = (
+      result.subtype === "success" ? result.structured_output : undefined
+    ) as TurnOutcome["structuredOutput"];
+    if (output_schema && structuredOutput === undefined)
+      throw new TurnFailure("turn_incomplete", "Claude Code gave no answer that fits output_schema.");
     await awaitTranscript(() => transcript, from, output.lastAnswerId);
     const path = relative(conversationFolder(agent_id), transcript);
-    return { spoke: { version, nativeId, path, marks: [promptId, output.lastAnswerId] } };
+    return { structuredOutput, spoke: { version, nativeId, path, marks: [promptId, output.lastAnswerId] } };
   };
 
-  return { turn, canContinue: () => isRunning(child), ownProcesses: (all) => withHelpers(child, all) };
-}
-
-function claudeOptions({ agent_id, agent }: TakeTurn): Options {
-  const home = freshHarnessHome("claude", agent_id, "projects");
-  // Its own temporary files must outlive /tmp, which is emptied while it is stopped.
-  mkdirSync(`${home}/tmp`);
+  // Once it is idle, its tools' shells have ended and what they left has another parent. Its children are its MCP servers.
+  const family = new Family(
+    () => child,
+    () => true,
+  );
+  // An approved plan leaves this process in another mode, where a new one would plan again.
+  const isReusable = !keepsConnections(agent) && agent.permission_mode !== "plan";
   return {
-    pathToClaudeCodeExecutable: `${packagePath(`${SDK}-linux-${process.arch}`)}/claude`,
-    cwd: computerPaths.workspace,
-    model: agent.model,
-    settingSources: ["project"],
-    // By default it deletes transcripts after 30 days, and a restored one keeps its date.
-    settings: { cleanupPeriodDays: 365_000 },
-    systemPrompt: { type: "preset", preset: "claude_code" },
-    permissionMode: "bypassPermissions",
-    allowDangerouslySkipPermissions: true,
-    includePartialMessages: true,
-    env: {
-      ...toolEnvironment(),
-      CLAUDE_CONFIG_DIR: home,
-      CLAUDE_CODE_TMPDIR: `${home}/tmp`,
-      ANTHROPIC_BASE_URL: `${TUNNEL_URL}/anthropic`,
-      ANTHROPIC_API_KEY: DUMMY_KEY,
-      CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
-      CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
-      DISABLE_TELEMETRY: "1",
-      DISABLE_ERROR_REPORTING: "1",
-      DISABLE_AUTOUPDATER: "1",
-      ENABLE_CLAUDEAI_MCP_SERVERS: "false",
-    },
+    turn,
+    canContinue: () => isReusable && family.isWhole() && areFilesUnchanged(),
+    ownProcesses: (all) => family.members(all),
   };
 }
 

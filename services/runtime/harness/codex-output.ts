@@ -1,11 +1,13 @@
+import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../../schemas/ids.js";
 import type { HarnessOutput, ToolCall } from "../../../schemas/output.js";
 import type { Incoming } from "./json-rpc.js";
+import { shownToolName } from "./mcp-servers.js";
 
 type Item = { id: string; status?: string } & (
   | { type: "agentMessage"; text: string }
   | { type: "commandExecution"; command: string; cwd: string; aggregatedOutput: string | null; exitCode: number | null }
-  | { type: "fileChange"; changes: Array<{ path: string; kind: { type: string } }> }
+  | { type: "fileChange"; changes: Array<{ path: string; kind: { type: string }; diff: string }> }
   | { type: "webSearch"; query: string }
   | {
       type: "mcpToolCall";
@@ -26,6 +28,9 @@ interface Params {
 
 /** Turns the notifications of one Codex turn into output, with AgentOS's names for its tools. */
 export class CodexOutput {
+  /** The main thread's latest whole message. */
+  lastMessage = "";
+  private readonly open = new Map<string, ToolCall>();
   private speaking: string | undefined;
 
   constructor(private readonly threadId: string) {}
@@ -37,16 +42,33 @@ export class CodexOutput {
     if (/^item\/reasoning\/\w*[tT]extDelta$/.test(method) && isMain)
       yield { event: "RunContent", content: "", reasoning_content: delta };
     if (!item || !(method === "item/started" || method === "item/completed")) return;
-    if (item.type === "agentMessage" && isMain && method === "item/completed" && this.speaking !== item.id) {
-      yield this.text(item.id, item.text);
+    if (item.type === "agentMessage" && isMain && method === "item/completed") {
+      this.lastMessage = item.text;
+      if (this.speaking !== item.id) yield this.text(item.id, item.text);
     }
     const described = describe(item);
     if (!described) return;
     const { result, ...call } = { tool_call_id: item.id, ...described };
     const tool_call_error = item.status === "failed" || item.status === "declined";
+    if (method === "item/started") this.open.set(item.id, call);
+    else this.open.delete(item.id);
     yield method === "item/started"
       ? { event: "ToolCallStarted", tool: call }
       : { event: "ToolCallCompleted", tool: { ...call, result, tool_call_error } };
+  }
+
+  openCall(id: string): ToolCall | undefined {
+    return this.open.get(id);
+  }
+
+  /** A request to approve an MCP call has no id of it, so it is found by server and arguments, oldest first, once. */
+  claimMcpCall(server: string, args: unknown): ToolCall | undefined {
+    const call = [...this.open.values()].find(
+      ({ tool_name, tool_args }) =>
+        tool_name.startsWith(`mcp__${server}__`) && isDeepStrictEqual(tool_args, args ?? {}),
+    );
+    if (call) this.open.delete(call.tool_call_id);
+    return call;
   }
 
   private text(itemId: string | undefined, delta: string): HarnessOutput {
@@ -63,14 +85,14 @@ function describe(item: Item): Omit<ToolCall, "tool_call_id"> | undefined {
       return { tool_name: "shell", tool_args: { command: item.command, cwd: item.cwd }, result };
     }
     case "fileChange": {
-      const changes = item.changes.map(({ path, kind }) => ({ path, kind: kind.type }));
+      const changes = item.changes.map(({ path, kind, diff }) => ({ path, kind: kind.type, diff }));
       return { tool_name: "apply_patch", tool_args: { changes }, result: item.status };
     }
     case "webSearch":
       return { tool_name: "web_search", tool_args: { query: item.query }, result: "" };
     case "mcpToolCall": {
       const result = item.error?.message ?? item.result?.content.map((part) => part.text ?? "").join(" ");
-      return { tool_name: `mcp__${item.server}__${item.tool}`, tool_args: item.arguments ?? {}, result };
+      return { tool_name: shownToolName(`mcp__${item.server}__${item.tool}`), tool_args: item.arguments ?? {}, result };
     }
     default:
       return undefined;

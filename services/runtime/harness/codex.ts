@@ -1,44 +1,27 @@
 /** Codex, through `app-server`. One process takes every turn that this computer gives it. */
 import { spawn } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { relative } from "node:path";
 import { computerPaths, type TakeTurn } from "../../../schemas/frames.js";
 import { TurnFailure } from "../../../shared/errors.js";
 import { conversationFolder } from "../files/trees.js";
-import { TUNNEL_URL } from "../tunnel.js";
-import { cannotResume, isRunning, withHelpers } from "./child.js";
+import { environmentOf, executableOf } from "../processes.js";
+import { cannotResume, Family } from "./child.js";
+import { answerCodex } from "./codex-approvals.js";
+import { checkSandbox, KEY_VARIABLE, threadSettings, writeConfig } from "./codex-config.js";
 import { CodexOutput } from "./codex-output.js";
-import { DUMMY_KEY, freshHarnessHome, packageManifest, packagePath, toolEnvironment } from "./environment.js";
+import { DUMMY_KEY, type Environment, freshHarnessHome, packageManifest, packagePath } from "./environment.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
+import { watchFiles } from "./instructions.js";
 import { JsonRpc } from "./json-rpc.js";
+import { HELPER_VARIABLE, keepsConnections } from "./mcp-servers.js";
 import { composePrompt } from "./prompt.js";
 import { awaitTranscript, sizeOfFile } from "./transcript.js";
 
 const PACKAGE = "@openai/codex";
 const TURN_BEGAN = '"type":"task_started"';
 const TURN_ENDED = '"type":"task_complete"';
-
-// The computer is the sandbox. Codex's own needs user namespaces, and without them its commands fail unnoticed.
-const CONFIG = `
-model_provider = "turnkeep"
-approval_policy = "never"
-sandbox_mode = "danger-full-access"
-check_for_update_on_startup = false
-web_search = "disabled"
-analytics.enabled = false
-feedback.enabled = false
-otel = { exporter = "none", trace_exporter = "none", metrics_exporter = "none" }
-model_providers.turnkeep = { name = "turnkeep", base_url = "${TUNNEL_URL}/openai/v1", wire_api = "responses", env_key = "TURNKEEP_MODEL_KEY" }
-[features]
-plugins = false
-remote_plugin = false
-apps = false
-daemon_auto_start = false
-daemon_updates = false
-api_key_model_discovery = false
-unbounded_connection_retries = false
-shell_snapshot = false
-`;
+const READ_AT_START = ["AGENTS.md", "AGENTS.override.md", ".codex", ".agents", `${computerPaths.home}/.agents`];
 
 interface CodexTurn {
   readonly id: string;
@@ -46,14 +29,18 @@ interface CodexTurn {
   readonly error: { message: string } | null;
 }
 
-export async function openCodex({ agent_id, agent, conversation }: TakeTurn): Promise<Harness> {
+export async function openCodex(request: TakeTurn, environment: Environment): Promise<Harness> {
+  const { agent_id, agent, conversation, output_schema } = request;
   const { version } = packageManifest(PACKAGE);
   const home = freshHarnessHome("codex", agent_id, "sessions");
-  writeFileSync(`${home}/config.toml`, CONFIG);
+  writeConfig(home, agent, environment);
+  const areFilesUnchanged = watchFiles(READ_AT_START);
   const vendor = `${packagePath(`${PACKAGE}-linux-${process.arch}`)}/vendor`;
-  const child = spawn(`${vendor}/${readdirSync(vendor)[0]}/bin/codex`, ["app-server"], {
+  const programs = `${vendor}/${readdirSync(vendor)[0]}`;
+  checkSandbox(agent, programs);
+  const child = spawn(`${programs}/bin/codex`, ["app-server"], {
     cwd: computerPaths.workspace,
-    env: { ...toolEnvironment(), CODEX_HOME: home, TURNKEEP_MODEL_KEY: DUMMY_KEY },
+    env: { ...environment, CODEX_HOME: home, [KEY_VARIABLE]: DUMMY_KEY },
     detached: true,
   });
   const server = new JsonRpc(child, "Codex");
@@ -63,7 +50,7 @@ export async function openCodex({ agent_id, agent, conversation }: TakeTurn): Pr
   });
   server.send({ method: "initialized" });
 
-  const settings = { cwd: computerPaths.workspace, model: agent.model };
+  const settings = threadSettings(agent);
   type Opened = { thread: { id: string } };
   const { thread } = conversation
     ? await server
@@ -92,13 +79,13 @@ export async function openCodex({ agent_id, agent, conversation }: TakeTurn): Pr
       url: `data:${mediaType};base64,${base64}`,
     }));
     const input = [{ type: "text", text, text_elements: [] }, ...images];
-    const { id } = (await server.call<{ turn: CodexTurn }>("turn/start", { threadId: thread.id, input })).turn;
+    const start = { threadId: thread.id, input, effort: agent.reasoning_effort, outputSchema: output_schema };
+    const { id } = (await server.call<{ turn: CodexTurn }>("turn/start", start)).turn;
 
     const output = new CodexOutput(thread.id);
     for (;;) {
       const message = await server.next();
-      if (message.id !== undefined)
-        server.send({ id: message.id, error: { code: -32601, message: "Nobody can answer this." } });
+      if (message.id !== undefined) await answerCodex(server, message, output, io);
       for (const item of output.translate(message)) await io.emit(item);
       const ended = message.method === "turn/completed" ? (message.params as { turn: CodexTurn }).turn : undefined;
       if (ended?.id !== id) continue;
@@ -107,8 +94,30 @@ export async function openCodex({ agent_id, agent, conversation }: TakeTurn): Pr
     }
     const path = await awaitTranscript(findTranscript, from, TURN_ENDED);
     const marks = [TURN_BEGAN, id, TURN_ENDED];
-    return { spoke: { version, nativeId: thread.id, path: relative(folder, path), marks } };
+    const structuredOutput = output_schema ? parseAnswer(output.lastMessage) : undefined;
+    return { structuredOutput, spoke: { version, nativeId: thread.id, path: relative(folder, path), marks } };
   };
 
-  return { turn, canContinue: () => isRunning(child), ownProcesses: (all) => withHelpers(child, all) };
+  // A command that it has stopped waiting for is its child too, and must not be kept.
+  const family = new Family(
+    () => child,
+    (other) =>
+      executableOf(other).startsWith(`${programs}/bin/codex-`) ||
+      environmentOf(other).some((entry) => entry.startsWith(`${HELPER_VARIABLE}=`)),
+  );
+  // Servers that the workspace's own configuration names cannot be told from such commands, so they are started anew.
+  const isReusable = !keepsConnections(agent) && !existsSync(`${computerPaths.workspace}/.codex/config.toml`);
+  return {
+    turn,
+    canContinue: () => isReusable && family.isWhole() && areFilesUnchanged(),
+    ownProcesses: (all) => family.members(all),
+  };
+}
+
+function parseAnswer(text: string): TurnOutcome["structuredOutput"] {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new TurnFailure("turn_incomplete", "Codex gave no answer that fits output_schema.");
+  }
 }

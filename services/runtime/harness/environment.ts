@@ -7,6 +7,8 @@ import { conversationFolder } from "../files/trees.js";
 /** The harness is given this in place of a key. The worker's proxy swaps it for the real one. */
 export const DUMMY_KEY = "turnkeep-holds-the-real-key";
 
+export type Environment = Record<string, string>;
+
 export function packagePath(name: string): string {
   return `${computerPaths.programs}/node_modules/${name}`;
 }
@@ -16,14 +18,20 @@ export function packageManifest(name: string): { version: string; claudeCodeVers
 }
 
 /** The provider has already limited our own environment to the configured values. */
-export function toolEnvironment(): Record<string, string> {
-  const { TURNKEEP_COMPUTER: _, ...given } = process.env as Record<string, string>;
+export function toolEnvironment(network: Environment): Environment {
+  const { TURNKEEP_COMPUTER: _, ...given } = process.env as Environment;
   return {
     LANG: "C.UTF-8",
     SHELL: "/bin/bash",
     USER: "agent",
     NPM_CONFIG_PREFIX: `${computerPaths.home}/.local`,
+    // Git falls back on this where no identity is configured, and would otherwise refuse to commit.
+    EMAIL: "agent@turnkeep.invalid",
+    GIT_TERMINAL_PROMPT: "0",
+    NPM_CONFIG_UPDATE_NOTIFIER: "false",
+    PIP_DISABLE_PIP_VERSION_CHECK: "1",
     ...given,
+    ...network,
     HOME: computerPaths.home,
     PATH: `${computerPaths.home}/.local/bin:${given.PATH}`,
     TMPDIR: computerPaths.tmp,

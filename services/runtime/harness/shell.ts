@@ -7,7 +7,7 @@ import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
 import { TurnFailure } from "../../../shared/errors.js";
 import { tailOf } from "./child.js";
-import { toolEnvironment } from "./environment.js";
+import type { Environment } from "./environment.js";
 import type { TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
 
 /** A file, because one argument may not be longer than 128 KiB. */
@@ -16,9 +16,9 @@ const SCRIPT = `${computerPaths.runtime}/script`;
 const MAX_BYTES_AFTER_EXIT = MiB;
 
 /** Runs the message as a bash script. Its standard output is the content, and a non-zero exit fails the turn. */
-export async function runScript(prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> {
+export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Environment): Promise<TurnOutcome> {
   writeFileSync(SCRIPT, prompt.message);
-  const env = { ...toolEnvironment(), TURNKEEP_ATTACHMENTS: prompt.attachments.map(({ path }) => path).join("\n") };
+  const env = { ...environment, TURNKEEP_ATTACHMENTS: prompt.attachments.map(({ path }) => path).join("\n") };
   // In a process group of its own, so that a script's `kill 0` does not reach the runtime.
   const bash = spawn("bash", [SCRIPT], { cwd: computerPaths.workspace, env, detached: true });
   const exit = once(bash, "exit") as Promise<[number | null, string | null]>;

@@ -1,12 +1,14 @@
-import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
-import type { ModelSettings } from "../../../schemas/settings/models.js";
-import { answerFromScript } from "../scripted-model/scripted-model.js";
+import type { IncomingHttpHeaders } from "node:http";
+import type { VendorRoute } from "../../../schemas/settings/models.js";
+import { bedrockSigner } from "./bedrock.js";
+import type { Outbound } from "./outbound.js";
+import { redactStream, secretsIn } from "./redact.js";
+import { lowerCased } from "./upstream.js";
 
-export type Vendor = "anthropic" | "openai";
+export type ModelApi = "anthropic" | "openai" | "bedrock";
 
 export interface ModelRequest {
-  /** From `/v1` on, with its query. */
+  /** The API's own path, with its query. */
   readonly path: string;
   readonly headers: IncomingHttpHeaders;
   readonly body: Buffer;
@@ -20,27 +22,32 @@ export interface ModelResponse {
 
 export type ModelRoute = (request: ModelRequest, signal: AbortSignal) => Promise<ModelResponse>;
 
-const VENDORS = {
-  anthropic: { url: "https://api.anthropic.com", credential: (key: string) => ({ "x-api-key": key }) },
-  openai: { url: "https://api.openai.com", credential: (key: string) => ({ authorization: `Bearer ${key}` }) },
-} as const;
-
 /** Headers that describe the call. Credentials, cookies and hop-by-hop headers from the computer are dropped. */
 const FORWARDED =
-  /^(accept|content-type|user-agent|originator|(session|thread)-id|anthropic-.*|openai-beta|x-(app|claude-code-.*|codex-.*|stainless-.*))$/;
+  /^(accept|content-type|user-agent|originator|(session|thread)-id|anthropic-.*|openai-beta|x-(app|claude-code-.*|codex-.*|openai-.*|stainless-.*))$/;
 
-/** Undefined where the vendor has no key. */
-export function modelRoute(settings: ModelSettings, vendor: Vendor): ModelRoute | undefined {
-  if (settings.scripted) return async (request) => answerFromScript(request);
-  const { api_key, base_url = VENDORS[vendor].url } = settings[vendor];
-  if (!api_key) return undefined;
+export function modelRoute(api: ModelApi, route: VendorRoute, outbound: Outbound): ModelRoute {
+  const { api_key, bedrock, ca } = route;
+  const vendor = bedrock ? `https://bedrock-runtime.${bedrock.region}.amazonaws.com` : `https://api.${api}.com`;
+  const base = (route.base_url ?? vendor).replace(/\/+$/, "");
+  const keyHeader = api === "anthropic" ? "x-api-key" : "authorization";
+  const fixed = {
+    ...(api_key && { [keyHeader]: api === "anthropic" ? api_key : `Bearer ${api_key}` }),
+    ...lowerCased(route.headers),
+  };
+  const sign = bedrock && !api_key && !fixed.authorization ? bedrockSigner(bedrock) : undefined;
+
   return async ({ path, headers, body }, signal) => {
-    const url = new URL(base_url.replace(/(\/v1)?\/*$/, "") + path);
+    const url = new URL(base.endsWith("/v1") ? base + path.replace(/^\/v1/, "") : base + path);
     const kept = Object.fromEntries(Object.entries(headers).filter(([name]) => FORWARDED.test(name)));
-    const options = { method: "POST", signal, headers: { ...kept, ...VENDORS[vendor].credential(api_key) } };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      (url.protocol === "https:" ? httpsRequest : httpRequest)(url, options, resolve).on("error", reject).end(body);
-    });
-    return { status: response.statusCode ?? 502, headers: response.headers, body: response };
+    const added = { ...fixed, ...(await sign?.(url, body)) };
+    const response = await outbound.send({ url, method: "POST", headers: { ...kept, ...added }, body, ca }, signal);
+    const status = response.statusCode ?? 502;
+    // The model never sees a key, so only the server's own errors can repeat one.
+    return {
+      status,
+      headers: response.headers,
+      body: status < 300 ? response : redactStream(response, secretsIn(added)),
+    };
   };
 }

@@ -1,140 +1,115 @@
-/** The far end of a computer's tunnel. It adds the real key, counts what is used, and serves only a running turn. */
-import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import type { Duplex } from "node:stream";
-import type { Lease, TurnPlan } from "../../../schemas/internal.js";
-import { MiB } from "../../../schemas/limits.js";
-import type { Settings } from "../../../schemas/settings/index.js";
-import { InFlight } from "../../async.js";
-import { describeError, TurnFailure } from "../../errors.js";
+/** The far end of every computer's tunnel. It holds the real keys, and serves only a running turn, by that turn's lease. */
+import { type AgentSettings, deprecations, upstreamsOf } from "../../../schemas/agent.js";
+import type { TurnNetwork } from "../../../schemas/frames.js";
+import type { TurnPlan } from "../../../schemas/internal.js";
+import {
+  isConfigured,
+  missingReferences,
+  type ProxySettings,
+  type VendorRoute,
+} from "../../../schemas/settings/models.js";
+import { TurnFailure } from "../../errors.js";
 import type { Log } from "../../service.js";
-import type { OutputSender } from "../output-sender.js";
-import { type ModelRoute, modelRoute, type Vendor } from "./model-route.js";
-import { UsageMeter } from "./usage-meter.js";
+import { answerFromScript } from "../scripted-model/scripted-model.js";
+import { abandonedConversation } from "../turn-input.js";
+import { Authority } from "./certificates.js";
+import { HostGuard, type Resolver, systemResolver } from "./hosts.js";
+import { type ChosenRoute, ModelCalls } from "./model-calls.js";
+import { type ModelRoute, modelRoute } from "./model-route.js";
+import { Outbound } from "./outbound.js";
+import type { TurnContext } from "./turn-context.js";
+import { TurnEgress } from "./turn-egress.js";
+import { type Notify, WebAccess } from "./web.js";
 
-const MAX_REQUEST_BYTES = 32 * MiB;
-const MODEL_PATH =
-  /^\/(?:(anthropic)(\/v1\/messages(?:\/count_tokens)?)|(openai)(\/v1\/responses(?:\/compact)?))(\?[\w=&-]*)?$/;
-const KEY_VARIABLES = { anthropic: "ANTHROPIC_API_KEY", openai: "OPENAI_API_KEY" } as const;
+const MAX_NOTICES = 100;
 
-/** What the proxy may know of a turn, and do to it. */
-export interface TurnContext {
-  readonly lease: Lease;
-  readonly output: Pick<OutputSender, "add" | "addUsage" | "readSpend">;
-  interrupt(reason: TurnFailure): void;
-}
-
-export interface TurnEgress {
-  accept(tunnel: Duplex): void;
-  /** Cuts every connection, and resolves once their usage has been counted. */
-  close(): Promise<void>;
-}
-
-interface OpenTurn extends TurnContext {
-  readonly calls: InFlight;
-}
+const usesModel = ({ agent, as_script }: TurnPlan): boolean => !as_script && agent.harness !== "shell";
 
 export class EgressProxy {
-  private readonly server: Server;
-  private readonly turns = new WeakMap<object, OpenTurn>();
-  private readonly routes: Record<Vendor, ModelRoute | undefined>;
+  private readonly outbound: Outbound;
+  private readonly authority = new Authority();
+  private readonly routes = new Map<string, ModelRoute>();
 
   private constructor(
-    private readonly settings: Settings,
+    private readonly settings: ProxySettings,
     private readonly log: Log,
+    private readonly resolve: Resolver,
   ) {
-    this.routes = {
-      anthropic: modelRoute(settings.models, "anthropic"),
-      openai: modelRoute(settings.models, "openai"),
-    };
-    // It never listens: its only connections are tunnels.
-    this.server = createServer((request, response) => {
-      const turn = this.turns.get(request.socket) as OpenTurn;
-      // A stopped harness would otherwise wake up holding a connection that was closed behind it.
-      response.setHeader("connection", "close");
-      turn.calls.add(
-        this.forward(turn, request, response).catch((error) => this.refuse(response, 502, describeError(error))),
+    this.outbound = new Outbound(settings.egress);
+  }
+
+  static async start(settings: ProxySettings, log: Log, resolve: Resolver = systemResolver): Promise<EgressProxy> {
+    return new EgressProxy(settings, log, resolve);
+  }
+
+  describeModel(plan: TurnPlan): { model: string; model_provider: string } {
+    if (!usesModel(plan)) return { model: "", model_provider: "" };
+    const model_provider = this.settings.models.scripted ? "scripted" : this.routeOf(plan.agent).api;
+    return { model: plan.agent.model ?? "", model_provider };
+  }
+
+  /** Throws where the agent names an upstream or a route that this worker does not have. */
+  openTurn(turn: TurnContext): TurnEgress {
+    const { settings, authority } = this;
+    const { plan } = turn.lease;
+    const { agent } = plan;
+    const missing = missingReferences(agent, settings);
+    if (missing.length > 0)
+      throw new TurnFailure(
+        "agent_unavailable",
+        `This worker cannot serve agent ${plan.agent_id}. ${missing.join(" ")}`,
       );
+
+    const notify = this.notifier(turn);
+    for (const message of deprecations(agent)) notify("deprecated_setting", message, {});
+    const abandoned = abandonedConversation(turn.lease);
+    if (abandoned) {
+      const message = `The agent now uses ${agent.harness}, which cannot resume its ${abandoned.harness} conversation. It starts a new one on the same files.`;
+      notify("conversation_restarted", message, { setting: "require_native_resume" });
+    }
+
+    const upstreams = Object.entries(settings.upstreams).map(([name, upstream]) => ({ ...upstream, name }));
+    const own = upstreamsOf(agent).flatMap((name) => upstreams.filter((upstream) => upstream.name === name));
+    const route = this.routeOf(agent);
+    const network: TurnNetwork = {
+      bedrock_region: route.bedrockRegion ?? null,
+      upstreams: own.map(({ kind, url, scopes }) => ({ kind, url, scopes })),
+      authority: own.some(({ url }) => /^https:/i.test(url)) ? authority.certificate : null,
+    };
+    const guard = new HostGuard(agent.allowed_hosts, settings.egress.private_ranges, this.resolve);
+    return new TurnEgress(network, {
+      model: usesModel(plan) ? new ModelCalls(turn, route, settings) : undefined,
+      web: new WebAccess(own, guard, this.outbound, notify),
+      ...{ authority, notify, interrupt: turn.interrupt },
     });
   }
 
-  static async start(settings: Settings, log: Log): Promise<EgressProxy> {
-    return new EgressProxy(settings, log);
+  async close(): Promise<void> {
+    this.outbound.close();
   }
 
-  describeModel({ agent, as_script }: TurnPlan): { model: string; model_provider: string } {
-    if (as_script || agent.harness === "shell") return { model: "", model_provider: "" };
-    const vendor = agent.harness === "claude" ? "anthropic" : "openai";
-    return { model: agent.model ?? "", model_provider: this.settings.models.scripted ? "scripted" : vendor };
+  private routeOf({ harness, model_route }: AgentSettings): ChosenRoute {
+    const { models } = this.settings;
+    const vendor = harness === "codex" ? "openai" : "anthropic";
+    const setting = model_route ? `models.routes.${model_route}` : `models.${vendor}`;
+    if (models.scripted) return { api: vendor, setting, send: async (request) => answerFromScript(request) };
+    const route: VendorRoute | undefined = model_route ? models.routes[model_route] : models[vendor];
+    const api = route?.bedrock ? "bedrock" : vendor;
+    if (!route || !isConfigured(route)) return { api, setting, send: undefined };
+    const key = `${api} ${setting}`;
+    const send = this.routes.get(key) ?? modelRoute(api, route, this.outbound);
+    this.routes.set(key, send);
+    return { api, setting, send, bedrockRegion: route.bedrock?.region };
   }
 
-  openTurn(context: TurnContext): TurnEgress {
-    const turn = { ...context, calls: new InFlight() };
-    const tunnels = new Set<Duplex>();
-    return {
-      accept: (tunnel) => {
-        tunnels.add(tunnel.on("close", () => tunnels.delete(tunnel)));
-        this.turns.set(tunnel, turn);
-        this.server.emit("connection", tunnel);
-      },
-      close: () => {
-        for (const tunnel of tunnels) tunnel.destroy();
-        return turn.calls.idle();
-      },
+  /** Says each thing once a turn, however often a tool tries again. */
+  private notifier({ lease: { session_id, run_id }, output }: TurnContext): Notify {
+    const said = new Set<string>();
+    return (name, message, details) => {
+      if (said.has(message) || said.size >= MAX_NOTICES) return;
+      said.add(message);
+      this.log.info({ session_id, run_id, notice: name, ...details }, message);
+      output.add({ event: "CustomEvent", name, message, details });
     };
-  }
-
-  async close(): Promise<void> {}
-
-  private async forward(turn: OpenTurn, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const [vendor, path, query = ""] =
-      MODEL_PATH.exec(request.url ?? "")
-        ?.slice(1)
-        .filter(Boolean) ?? [];
-    if (request.method !== "POST" || !path) return this.refuse(response, 403, "Turnkeep forwards model calls only.");
-    const route = this.routes[vendor as Vendor];
-    if (!route) {
-      const message = `This worker has no key for ${vendor}. Set ${KEY_VARIABLES[vendor as Vendor]} for it.`;
-      turn.interrupt(new TurnFailure("model_not_configured", message));
-      return this.refuse(response, 401, message);
-    }
-    const hangUp = new AbortController();
-    response.on("close", () => hangUp.abort());
-    const parts: Buffer[] = [];
-    let size = 0;
-    for await (const part of request as AsyncIterable<Buffer>) {
-      size += part.length;
-      if (size > MAX_REQUEST_BYTES)
-        return this.refuse(response, 413, `A model request may have ${MAX_REQUEST_BYTES / MiB} MiB.`);
-      parts.push(part);
-    }
-
-    const answer = await route(
-      { path: path + query, headers: request.headers, body: Buffer.concat(parts) },
-      hangUp.signal,
-    );
-    const headers = Object.entries(answer.headers).filter(([name]) =>
-      /^(content-type|retry-after|(x-)?request-id|x-should-retry)$/.test(name),
-    );
-    response.writeHead(answer.status, Object.fromEntries(headers));
-    const meter = new UsageMeter(vendor as Vendor);
-    try {
-      for await (const bytes of answer.body) {
-        meter.push(bytes);
-        if (!response.write(bytes)) await once(response, "drain", { signal: hangUp.signal });
-      }
-      response.end();
-    } finally {
-      turn.output.addUsage(meter.finish());
-    }
-  }
-
-  private refuse(response: ServerResponse, status: number, message: string): void {
-    this.log.debug({ status, reason: message }, "refused a request from a computer");
-    if (response.headersSent) response.destroy();
-    else
-      response
-        .writeHead(status, { "content-type": "application/json" })
-        .end(JSON.stringify({ type: "error", error: { type: "api_error", message } }));
   }
 }

@@ -2,9 +2,11 @@ import { StringDecoder } from "node:string_decoder";
 import { MiB } from "../../../schemas/limits.js";
 import type { Usage } from "../../../schemas/output.js";
 import { NO_USAGE } from "../usage.js";
-import type { Vendor } from "./model-route.js";
+import { EVENT_STREAM, EventReader } from "./bedrock.js";
+import type { ModelApi } from "./model-route.js";
 
-const MAX_LINE_CHARS = 8 * MiB;
+const MAX_EVENT_CHARS = 8 * MiB;
+const BYTES_PER_TOKEN = 4;
 
 interface Reported {
   input_tokens?: number;
@@ -18,38 +20,60 @@ interface Reported {
 /** Reads what one model call used from its response as that passes by, streamed or not. */
 export class UsageMeter {
   private readonly decoder = new StringDecoder();
-  private line = "";
+  private readonly events: EventReader | undefined;
+  private rest = "";
   private reported: Reported = {};
+  private hasFinalCount = false;
+  private deltaChars = 0;
 
-  constructor(private readonly vendor: Vendor) {}
-
-  push(bytes: Buffer): void {
-    const lines = (this.line + this.decoder.write(bytes)).split("\n");
-    this.line = (lines.pop() ?? "").slice(0, MAX_LINE_CHARS);
-    for (const line of lines) this.read(line);
+  constructor(
+    private readonly api: ModelApi,
+    private readonly contentType: string,
+    private readonly requestBytes: number,
+  ) {
+    this.events = contentType.startsWith(EVENT_STREAM) ? new EventReader() : undefined;
   }
 
+  push(bytes: Buffer): void {
+    if (this.events) {
+      for (const event of this.events.push(bytes)) this.read(event);
+      return;
+    }
+    const text = this.rest + this.decoder.write(bytes);
+    const lines = this.contentType.includes("json") ? [text] : text.split("\n");
+    this.rest = (lines.pop() ?? "").slice(0, MAX_EVENT_CHARS);
+    for (const line of lines) if (line.startsWith("data:")) this.read(line.slice(5));
+  }
+
+  /** A call that was cut short is billed but never reports, so what is missing is estimated from its size. */
   finish(): Usage {
-    this.read(this.line);
+    this.read(this.rest.replace(/^data:/, ""));
     const { reported } = this;
     const cached = count(reported.cache_read_input_tokens ?? reported.input_tokens_details?.cached_tokens);
+    const input = count(reported.input_tokens ?? Math.ceil(this.requestBytes / BYTES_PER_TOKEN));
+    const unreported = this.hasFinalCount ? 0 : Math.ceil(this.deltaChars / BYTES_PER_TOKEN);
     return {
       ...NO_USAGE,
       // OpenAI counts cached tokens among the input. Anthropic does not.
-      input_tokens: count(count(reported.input_tokens) - (this.vendor === "openai" ? cached : 0)),
-      output_tokens: count(reported.output_tokens),
+      input_tokens: count(input - (this.api === "openai" ? cached : 0)),
+      output_tokens: Math.max(count(reported.output_tokens), unreported),
       cache_read_tokens: cached,
       cache_write_tokens: count(reported.cache_creation_input_tokens),
       reasoning_tokens: count(reported.output_tokens_details?.reasoning_tokens),
     };
   }
 
-  private read(line: string): void {
-    if (!line.includes('"usage"')) return;
+  private read(json: string): void {
     try {
-      const event = JSON.parse(line.replace(/^data:/, ""));
-      const usage: Reported = (event.message ?? event.response ?? event).usage ?? {};
+      const event = JSON.parse(json);
+      const { delta = {} } = event;
+      this.deltaChars += (
+        typeof delta === "string" ? delta : (delta.text ?? delta.thinking ?? delta.partial_json ?? "")
+      ).length;
+      const usage: Reported | undefined = (event.message ?? event.response ?? event).usage;
+      if (!usage) return;
       Object.assign(this.reported, Object.fromEntries(Object.entries(usage).filter(([, value]) => value !== null)));
+      this.hasFinalCount ||= event.type !== "message_start";
     } catch {}
   }
 }

@@ -1,0 +1,86 @@
+/** An agent's settings, as options of Claude Code. */
+import { mkdirSync } from "node:fs";
+import type { Options } from "@anthropic-ai/claude-agent-sdk";
+import type { AgentSettings } from "../../../schemas/agent.js";
+import { computerPaths, type TakeTurn, tunnelPaths } from "../../../schemas/frames.js";
+import { TUNNEL_URL } from "../tunnel.js";
+import { DUMMY_KEY, type Environment, freshHarnessHome, packagePath } from "./environment.js";
+import { addedInstructions } from "./instructions.js";
+import { mcpEndpoints, OWN_SERVER } from "./mcp-servers.js";
+
+export const SDK = "@anthropic-ai/claude-agent-sdk";
+
+export function claudeOptions(
+  { agent_id, agent, output_schema, network }: TakeTurn,
+  environment: Environment,
+): Options {
+  const home = freshHarnessHome("claude", agent_id, "projects");
+  // Its own temporary files must outlive /tmp, which is emptied while it is stopped.
+  mkdirSync(`${home}/tmp`);
+  const { permission_mode = "bypassPermissions", allowed_tools = [], disallowed_tools = [] } = agent;
+  const servers = mcpEndpoints(agent).map(([name, server]) => [
+    name,
+    "url" in server ? { type: "http", ...server } : server,
+  ]);
+  return {
+    pathToClaudeCodeExecutable: `${packagePath(`${SDK}-linux-${process.arch}`)}/claude`,
+    cwd: computerPaths.workspace,
+    model: agent.model,
+    effort: agent.reasoning_effort as Options["effort"],
+    maxTurns: agent.max_turns,
+    systemPrompt: systemPrompt(agent),
+    settingSources: agent.setting_sources ?? ["project"],
+    settings: {
+      // By default it deletes transcripts after 30 days, and a restored one keeps its date.
+      cleanupPeriodDays: 365_000,
+      // That check calls Anthropic directly. The worker decides which hosts may be fetched.
+      skipWebFetchPreflight: true,
+    },
+    tools: agent.tools,
+    allowedTools: agent.charts ? [...allowed_tools, `mcp__${OWN_SERVER}`] : allowed_tools,
+    // An approval is a yes or a no, so it could not carry the answer to a question.
+    disallowedTools: [...disallowed_tools, "AskUserQuestion"],
+    permissionMode: permission_mode,
+    allowDangerouslySkipPermissions: permission_mode === "bypassPermissions",
+    mcpServers: Object.fromEntries(servers),
+    strictMcpConfig: agent.strict_mcp_config,
+    agents: agent.subagents,
+    skills: agent.skills,
+    outputFormat: output_schema ? { type: "json_schema", schema: output_schema } : undefined,
+    includePartialMessages: true,
+    env: {
+      ...environment,
+      ...modelVariables(network.bedrock_region),
+      CLAUDE_CONFIG_DIR: home,
+      CLAUDE_CODE_TMPDIR: `${home}/tmp`,
+      CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
+      CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+      DISABLE_TELEMETRY: "1",
+      DISABLE_ERROR_REPORTING: "1",
+      DISABLE_AUTOUPDATER: "1",
+      ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+    },
+  };
+}
+
+/** Without `snapshot: false`, a conversation would keep the prompt that it began with, whatever the agent says now. */
+function systemPrompt(agent: AgentSettings): Options["systemPrompt"] {
+  const append = addedInstructions(agent);
+  if (agent.system_prompt)
+    return { type: "custom", prompt: [agent.system_prompt, append].filter(Boolean).join("\n\n"), snapshot: false };
+  return { type: "preset", preset: "claude_code", append, snapshot: append === undefined };
+}
+
+function modelVariables(bedrockRegion: string | null): Environment {
+  const url = TUNNEL_URL + tunnelPaths.model;
+  if (bedrockRegion === null) return { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: DUMMY_KEY };
+  return {
+    CLAUDE_CODE_USE_BEDROCK: "1",
+    CLAUDE_CODE_SKIP_BEDROCK_AUTH: "1",
+    ANTHROPIC_BEDROCK_BASE_URL: url,
+    AWS_REGION: bedrockRegion,
+    AWS_EC2_METADATA_DISABLED: "true",
+  };
+}

@@ -1,0 +1,146 @@
+/** One turn's calls to its model: checked against its caps, sent on its route, and counted. */
+import { MiB } from "../../../schemas/limits.js";
+import type { Price, ProxySettings } from "../../../schemas/settings/models.js";
+import { InFlight, KeyedQueue } from "../../async.js";
+import { describeError, errorCode, TurnFailure } from "../../errors.js";
+import { type Cap, capsOf, costOf, priceOf, reachedCap } from "./budget.js";
+import { type Exchange, HttpRefusal, readBody, writeBody } from "./exchange.js";
+import type { ModelApi, ModelResponse, ModelRoute } from "./model-route.js";
+import type { TurnContext } from "./turn-context.js";
+import { UsageMeter } from "./usage-meter.js";
+
+const MAX_REQUEST_BYTES = 32 * MiB;
+/** Each holds its request in memory. Further calls wait. */
+const MAX_CALLS_AT_ONCE = 8;
+const PATHS: Record<ModelApi, RegExp> = {
+  anthropic: /^\/v1\/messages(\/count_tokens)?(\?[\w=&-]*)?$/,
+  openai: /^\/v1\/responses(\/compact)?(\?[\w=&-]*)?$/,
+  bedrock: /^\/model\/(?<model>\w[\w.:%-]*)\/(invoke|invoke-with-response-stream|count-tokens)$/,
+};
+const RETURNED =
+  /^(content-type|retry-after|(x-)?request-id|x-should-retry|x-amzn-(requestid|errortype)|x-codex-turn-state)$/;
+const UNTRUSTED_SERVER = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
+
+export interface ChosenRoute {
+  readonly api: ModelApi;
+  readonly bedrockRegion?: string;
+  /** Where it is configured, as `models.anthropic`. */
+  readonly setting: string;
+  /** Undefined where it is not. */
+  readonly send: ModelRoute | undefined;
+}
+
+export class ModelCalls {
+  private readonly caps: Cap[];
+  private readonly queue = new KeyedQueue();
+  private readonly busy = new InFlight();
+  private answered = 0;
+
+  constructor(
+    private readonly turn: TurnContext,
+    private readonly route: ChosenRoute,
+    private readonly settings: ProxySettings,
+  ) {
+    this.caps = capsOf(turn.lease.plan.agent, settings.budget);
+  }
+
+  async forward(exchange: Exchange, path: string): Promise<void> {
+    const match = exchange.request.method === "POST" && PATHS[this.route.api].exec(path);
+    if (!match) throw new HttpRefusal(403, "Turnkeep forwards model calls only.");
+    // Under a cap, calls go one at a time, so that parallel sub-agents cannot all pass the same check.
+    const { call } = await this.queue.run("", async () => {
+      await this.busy.below(this.caps.length > 0 ? 1 : MAX_CALLS_AT_ONCE);
+      const call = this.call(exchange, path, match.groups?.model);
+      this.busy.add(call);
+      return { call };
+    });
+    return call;
+  }
+
+  private async call(exchange: Exchange, path: string, modelInPath: string | undefined): Promise<void> {
+    const { request, response, signal } = exchange;
+    const { api, setting, send } = this.route;
+    signal.throwIfAborted();
+    if (!send) {
+      const variable = setting === `models.${api}` ? `${api.toUpperCase()}_API_KEY or ` : "";
+      throw new TurnFailure(
+        "model_not_configured",
+        `This worker has no key for ${api}. Set ${variable}${setting}.api_key.`,
+      );
+    }
+    const body = await readBody(exchange, MAX_REQUEST_BYTES);
+    const isFree = /count.tokens(\?|$)/.test(path);
+    const price = isFree ? undefined : await this.admit(modelInPath ? decodeURIComponent(modelInPath) : modelOf(body));
+
+    const answer = await send({ path, headers: request.headers, body }, signal).catch((error: unknown) => {
+      if (!UNTRUSTED_SERVER.test(errorCode(error) ?? "")) throw error;
+      const message = `The model's server is not trusted: ${describeError(error)}. Give its authority in ${setting}.ca.`;
+      throw new TurnFailure("model_not_configured", message);
+    });
+    // The harnesses would try again for minutes, and only an operator can mend this.
+    if (answer.status === 401) throw await refusedKey(answer, setting);
+    response.writeHead(
+      answer.status,
+      Object.fromEntries(Object.entries(answer.headers).filter(([name]) => RETURNED.test(name))),
+    );
+    if (isFree || answer.status >= 300) return writeBody(exchange, answer.body);
+
+    this.answered++;
+    const meter = new UsageMeter(api, answer.headers["content-type"] ?? "", body.length);
+    try {
+      await writeBody(exchange, metered(answer.body, meter));
+    } finally {
+      const usage = meter.finish();
+      this.turn.output.addUsage({ ...usage, cost: price ? costOf(usage, price) : 0 });
+    }
+  }
+
+  /** Throws where the turn may call no more. Gives the call's price, if known. */
+  private async admit(model: string): Promise<Price | undefined> {
+    const { harness, max_turns = Number.POSITIVE_INFINITY } = this.turn.lease.plan.agent;
+    // Claude Code keeps this limit itself.
+    if (harness === "codex" && this.answered >= max_turns)
+      throw new TurnFailure(
+        "turn_incomplete",
+        `The turn reached its limit of ${max_turns} model calls. Raise the agent's max_turns.`,
+      );
+    const { prices, scripted } = this.settings.models;
+    const price = priceOf(model, prices);
+    const inDollars = this.caps.find(({ unit }) => unit === "usd");
+    if (inDollars && !price && !scripted) {
+      const message = `The model "${model.slice(0, 256)}" has no price, so ${inDollars.setting} cannot be kept. Add it to models.prices.`;
+      throw new TurnFailure("model_not_configured", message);
+    }
+    const reached = this.caps.length > 0 && reachedCap(this.caps, await this.turn.output.readSpend());
+    if (reached) throw new TurnFailure("budget_exceeded", reached);
+    return price;
+  }
+}
+
+function modelOf(body: Buffer): string {
+  try {
+    const { model, background } = JSON.parse(body.toString());
+    // A call in the background would be billed after its answer has passed the meter.
+    if (typeof model === "string" && !background) return model;
+  } catch {}
+  throw new HttpRefusal(400, "A model call must be JSON that names its model, and cannot run in the background.");
+}
+
+async function refusedKey({ body }: ModelResponse, setting: string): Promise<TurnFailure> {
+  let said = "";
+  for await (const part of body) {
+    said += part.toString();
+    if (said.length > 1000) break;
+  }
+  return new TurnFailure(
+    "model_not_configured",
+    `The model's server refused the credentials of ${setting}: ${said.slice(0, 1000)}`,
+  );
+}
+
+async function* metered(parts: ModelResponse["body"], meter: UsageMeter): AsyncGenerator<Buffer> {
+  for await (const part of parts) {
+    meter.push(part);
+    yield part;
+  }
+}

@@ -1,0 +1,91 @@
+/** One turn's traffic other than model calls: its upstreams, with their secrets, and its allowed hosts, without. */
+import type { IncomingHttpHeaders } from "node:http";
+import type { Socket } from "node:net";
+import type { JsonObject } from "../../../schemas/ids.js";
+import { type Exchange, HttpRefusal, writeBody } from "./exchange.js";
+import type { HostGuard } from "./hosts.js";
+import { authorityOf, type Outbound, type Target, targetOf } from "./outbound.js";
+import { redact, redactStream, secretsIn } from "./redact.js";
+import { checkAccess, credentialsOf, findUpstream, type NamedUpstream } from "./upstream.js";
+
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect|host)$/;
+/** They could replace the secret, or make a server take the request for another. */
+const NOT_WITH_A_SECRET =
+  /^(authorization|cookie|accept-encoding|forwarded|x-forwarded-.*|x-(http-)?method(-override)?|x-(original|rewrite)-url)$/;
+const NOT_FROM_AN_UPSTREAM = /^(set-cookie|www-authenticate|authorization)$/;
+
+export type Notify = (name: string, message: string, details: JsonObject) => void;
+
+function without(headers: IncomingHttpHeaders, ...dropped: RegExp[]): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !dropped.some((names) => names.test(name))));
+}
+
+export class WebAccess {
+  constructor(
+    private readonly upstreams: readonly NamedUpstream[],
+    private readonly guard: HostGuard,
+    private readonly outbound: Outbound,
+    private readonly notify: Notify,
+  ) {}
+
+  /** Where an upstream is at this host and port, its origin. The worker must then read the requests itself. */
+  upstreamOrigin(target: Target): URL | undefined {
+    const urls = this.upstreams.map(({ url }) => new URL(new URL(url).origin));
+    return urls.find((url) => authorityOf(targetOf(url)) === authorityOf(target));
+  }
+
+  /** A connection to an allowed host, whose bytes the worker does not read. */
+  async connect(target: Target): Promise<Socket> {
+    return this.outbound.dial({ ...target, addresses: await this.guard.admit(target) });
+  }
+
+  async forward(exchange: Exchange, url: URL): Promise<void> {
+    const upstream = findUpstream(this.upstreams, url);
+    if (upstream) return this.forwardWithSecret(exchange, upstream, url);
+    const { request, response, signal } = exchange;
+    const addresses = await this.guard.admit(targetOf(url));
+    const headers = without(request.headers, HOP_BY_HOP);
+    const answer = await this.outbound.send(
+      { url, method: request.method ?? "", headers, body: request, addresses },
+      signal,
+    );
+    response.writeHead(answer.statusCode ?? 502, without(answer.headers, HOP_BY_HOP, /^transfer-encoding$/));
+    await writeBody(exchange, answer);
+  }
+
+  async forwardToMcpServer(exchange: Exchange, name: string): Promise<void> {
+    const upstream = this.upstreams.find((each) => each.name === name && each.kind === "mcp");
+    if (!upstream) throw new HttpRefusal(403, `This agent has no MCP upstream ${name}.`);
+    // The protocol's optional standing stream could not outlive the turn, and clients give up on a server that drops it.
+    if (exchange.request.method === "GET") throw new HttpRefusal(405, "There is no standing stream.");
+    return this.forwardWithSecret(exchange, upstream, new URL(upstream.url));
+  }
+
+  private async forwardWithSecret(exchange: Exchange, upstream: NamedUpstream, url: URL): Promise<void> {
+    const { request, response, signal } = exchange;
+    const { method = "" } = request;
+    checkAccess(upstream, method, url);
+    const credentials = credentialsOf(upstream);
+    const secrets = secretsIn(credentials);
+    // Uncompressed, so that a repeated secret can be found.
+    const headers = {
+      ...without(request.headers, HOP_BY_HOP, NOT_WITH_A_SECRET),
+      "accept-encoding": "identity",
+      ...credentials,
+    };
+    const answer = await this.outbound.send({ url, method, headers, body: request, ca: upstream.ca }, signal);
+    const status = answer.statusCode ?? 502;
+    if (status === 401) {
+      const setting = `upstreams.${upstream.name}.token`;
+      this.notify("upstream_refused", `${url.host} did not accept the worker's credentials. Check ${setting}.`, {
+        host: url.host,
+        setting,
+      });
+    }
+    const kept = Object.entries(without(answer.headers, HOP_BY_HOP, NOT_FROM_AN_UPSTREAM, /^transfer-encoding$/));
+    response.writeHead(status, Object.fromEntries(kept.map(([name, value]) => [name, redact(String(value), secrets)])));
+    // Archives and packs are checked by their hashes, so they must pass as they are.
+    const isText = status >= 300 || /^$|^text\/|json|xml/.test(answer.headers["content-type"] ?? "");
+    await writeBody(exchange, isText ? redactStream(answer, secrets) : answer);
+  }
+}
