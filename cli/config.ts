@@ -9,6 +9,7 @@ export function loadSettings(file: string | undefined, env: NodeJS.ProcessEnv = 
   settings.postgres.url ??= env.TURNKEEP_POSTGRES_URL || undefined;
   settings.nats.url ??= env.TURNKEEP_NATS_URL || undefined;
   settings.nats.token ??= env.TURNKEEP_NATS_TOKEN || undefined;
+  settings.gateway.security_key ??= env.OS_SECURITY_KEY || undefined;
   applyEgressEnvironment(settings, env);
   return settings;
 }

@@ -26,6 +26,13 @@ await build({
     js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },
 });
+await build({
+  ...common,
+  entryPoints: ["services/runtime/agentcore/main.ts"],
+  outfile: join(dist, "agentcore-server.mjs"),
+  bundle: true,
+  minify: true,
+});
 for (const path of files.filter((file) => /\.(sql|html|css|svg)$/.test(file)))
   cpSync(join(root, path), join(dist, path));
 chmodSync(join(dist, "cli/main.js"), 0o755);

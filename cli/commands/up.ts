@@ -9,6 +9,7 @@ export function addUpCommand(program: Command): void {
     .addOption(
       new Option("--provider <provider>", "what makes computers (default: docker where an engine answers)").choices([
         "docker",
+        "agentcore",
         "local",
       ]),
     )

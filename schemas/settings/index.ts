@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Namespace, ProviderName } from "../ids.js";
+import { AgentCoreSettings } from "./agentcore.js";
 import { componentSettings } from "./components.js";
 import { NatsSettings, PostgresSettings } from "./connections.js";
 import { AttachmentSettings, GatewaySettings } from "./gateway.js";
@@ -24,6 +25,7 @@ export const Settings = z.strictObject({
   worker: WorkerSettings.prefault({}),
   ...egressSettings,
   docker: DockerSettings.prefault({}),
+  agentcore: AgentCoreSettings.prefault({}),
   local: LocalSettings.prefault({}),
   ...operationsSettings,
 });
