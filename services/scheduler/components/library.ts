@@ -62,7 +62,8 @@ export class Library implements Catalogue {
       ? { name: configured.config.name ?? id, origin: Origin.parse({}), definition: configured }
       : await this.findStored(request);
     const { agent } = await new Casting(settings, shelf, { id, ...origin }).check(definition);
-    return { component: { type, id, name }, provider: providerOf(settings, agent), origin, step: null };
+    const component = { type, id, name, version: origin.version ?? undefined };
+    return { component, provider: providerOf(settings, agent), origin, step: null };
   }
 
   async resolve(candidate: Candidate): Promise<Resolved> {
@@ -102,7 +103,8 @@ export class Library implements Catalogue {
     const version = request.version ?? found.current_version;
     const stored = await shelf.readVersion(id, version);
     // A caller without a token is on an open gateway, has its key, or is on NATS, and may do anything there.
-    const mayPreview = !trusted || isAdmin || found.user_id !== null || trusted.scopes.includes("components:write");
+    const editors = [ADMIN_SCOPE, "components:write", "components:*:write", `components:${id}:write`];
+    const mayPreview = !trusted || found.user_id !== null || trusted.scopes.some((scope) => editors.includes(scope));
     if (!stored || (stored.stage === "draft" && !mayPreview)) throw versionNotFound(id, version);
     const origin = { source: "stored", owner: found.user_id, version } as const;
     return { name: found.name, origin, definition: parseDefinition(type, stored.config) };
