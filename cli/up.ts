@@ -141,7 +141,7 @@ async function ensureDefaultImage({ docker: { host, image } }: Settings): Promis
 /** Returns the gateway's address. Workers stop first, while the services that end their turns still run. */
 async function startServices(settings: Settings, providers: string[], onStop: OnStop): Promise<string> {
   say("Starting the services…");
-  for (const start of [services.scheduler, services.committer, services.checkpointer])
+  for (const start of [services.scheduler, services.committer, services.checkpointer, services.notifier])
     onStop((await start(settings)).stop);
   const gateway = await services.gateway(settings);
   onStop(gateway.stop);

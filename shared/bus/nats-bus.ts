@@ -242,22 +242,28 @@ class NatsBus implements Bus {
 
   async pull<S extends Kept>(subject: S, ids: Ids, signal: AbortSignal): Promise<Delivery<MessageOf<S>> | undefined> {
     const filter = this.name(subject, ids);
-    let next: Promise<JsMsg | null> | undefined;
+    let fetched: ConsumerMessages | undefined;
     try {
       const consumer = this.pullers.get(filter) ?? (await this.streams.consumer(subject.stream, filter));
       this.pullers.set(filter, consumer);
-      next = consumer.next({ expires: PULL_MS });
-      const interruptible = abortable(abortable(next, signal), this.reconnection.signal);
-      const delivery = await within(PULL_MS + 1000, interruptible, () => new Error("the pull was lost"));
-      const message = delivery ? this.readDelivery(subject, delivery) : undefined;
+      fetched = await consumer.fetch({ max_messages: 1, expires: PULL_MS });
+      const next = abortable(abortable(fetched[Symbol.asyncIterator]().next(), signal), this.reconnection.signal);
+      const { value: delivery } = await within<IteratorResult<JsMsg, undefined>>(
+        PULL_MS + 1000,
+        next,
+        () => new Error("the pull was lost"),
+      );
+      const message = delivery && this.readDelivery(subject, delivery);
       if (!delivery || message === undefined) return undefined;
       return { message, done: () => delivery.ack(), later: (delayMs) => delivery.nak(delayMs) };
     } catch (error) {
       this.pullers.delete(filter);
-      next?.then((late) => late?.nak()).catch(() => {});
       this.log.debug({ filter, reason: describeError(error) }, "pulling again");
       await sleep(RETRY_MS, signal);
       return undefined;
+    } finally {
+      // A message that was on its way comes again once its acknowledgement is overdue.
+      fetched?.stop();
     }
   }
 

@@ -166,10 +166,10 @@ export class Attempt {
 
   private async takeTurn(computer: Computer): Promise<AttemptReport["structured_output"]> {
     const { lease, output } = this;
-    const deadline = this.deadline(lease.run_ms, timeouts.run);
     const egress = this.parts.proxy.openTurn({ lease, output, interrupt: (reason) => this.interrupt(reason) });
+    const deadline = this.deadline(lease.run_ms, timeouts.run);
     computer.onTunnel = (tunnel) => egress.accept(tunnel);
-    const stream = computer.ask(turnRequest(lease));
+    const stream = computer.ask(turnRequest(lease, egress.network));
     sendTurnBytes(stream, this.parts.store, lease).catch((reason: TurnFailure) => this.interrupt(reason));
     const listen = async (): Promise<AttemptReport["structured_output"]> => {
       for (;;) {

@@ -69,7 +69,8 @@ test("one user's many turns do not starve another's one", async () => {
   await deployment.start("sandbox-local");
   expect((await single).status).toBe("COMPLETED");
   const order = await deployment.sql("select user_id from runs order by ended_at");
-  expect(order.findIndex((run) => run.user_id === "modest")).toBeLessThan(2);
+  // Requests that are admitted side by side can tie for first place.
+  expect(order.findIndex((run) => run.user_id === "modest")).toBeLessThan(deployment.settings.postgres.pool_size);
 });
 
 test("a failed turn is tried again only where its agent allows, after the delay, and keeps its place", async () => {
