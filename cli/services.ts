@@ -13,6 +13,8 @@ const starters = {
   gateway: async (settings) => (await import("../services/gateway/index.js")).startGateway(settings),
   "sandbox-docker": async (settings) =>
     (await import("../services/sandbox-docker/index.js")).startDockerWorker(settings),
+  "sandbox-agentcore": async (settings) =>
+    (await import("../services/sandbox-agentcore/index.js")).startAgentCoreWorker(settings),
   "sandbox-local": async (settings) => (await import("../services/sandbox-local/index.js")).startLocalWorker(settings),
 } as const satisfies Record<string, Start>;
 
