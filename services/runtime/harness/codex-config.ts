@@ -81,7 +81,11 @@ export function writeConfig(home: string, agent: AgentSettings, environment: Env
     analytics: { enabled: false },
     feedback: { enabled: false },
     otel: { exporter: "none", trace_exporter: "none", metrics_exporter: "none" },
-    features: Object.fromEntries(FEATURES_OFF.map((name) => [name, false])),
+    // Sub-agents then work in one way, whichever model is chosen.
+    features: {
+      ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])),
+      multi_agent_v2: roles.length > 0 || undefined,
+    },
   };
   writeFileSync(`${home}/config.toml`, stringify(config));
 }

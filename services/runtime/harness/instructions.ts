@@ -13,8 +13,17 @@ const CHARTS =
   'If the result starts with "Chart validation failed", correct what it names and call the tool again.';
 const MAX_WATCHED_FILES = 2000;
 
-export function addedInstructions({ instructions, markdown, charts }: AgentSettings): string | undefined {
-  return [instructions, markdown && MARKDOWN, charts && CHARTS].filter(Boolean).join("\n\n") || undefined;
+export function addedInstructions({
+  instructions,
+  markdown,
+  charts,
+  subagents = {},
+}: AgentSettings): string | undefined {
+  const names = Object.keys(subagents).join(", ");
+  // Codex delegates only where it is asked to.
+  const delegation =
+    names && `Delegate to these sub-agents where their descriptions fit, and wait for their answers: ${names}.`;
+  return [instructions, markdown && MARKDOWN, charts && CHARTS, delegation].filter(Boolean).join("\n\n") || undefined;
 }
 
 /**

@@ -5,20 +5,24 @@ import { type Exchange, isPrompt, type Move, type ServerEvent, tokensIn } from "
 interface Block {
   readonly type: string;
   readonly text?: string;
+  readonly name?: string;
   readonly content?: string | Block[];
 }
 
 export interface MessagesRequest {
   readonly model: string;
   readonly stream?: boolean;
+  readonly tools?: Array<{ name: string; input_schema?: object }>;
   readonly messages: Array<{ role: string; content: string | Block[] }>;
 }
+
+const ANSWER_TOOL = "StructuredOutput";
 
 function blocksOf(content: string | Block[] = []): Block[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
-export function readMessages({ messages }: MessagesRequest): Exchange {
+export function readMessages({ messages, tools }: MessagesRequest): Exchange {
   const prompts: string[] = [];
   let results: string[] = [];
   for (const block of messages.flatMap(({ role, content }) => (role === "user" ? blocksOf(content) : []))) {
@@ -30,7 +34,19 @@ export function readMessages({ messages }: MessagesRequest): Exchange {
       results = [];
     }
   }
-  return { prompts, results };
+  // An answer that was turned down is not tried again, since it would be the same.
+  const last = blocksOf(messages.findLast(({ role }) => role === "assistant")?.content);
+  const hasAnswered = results.length > 0 && last.some(({ name }) => name === ANSWER_TOOL);
+  const schema = hasAnswered ? undefined : tools?.find(({ name }) => name === ANSWER_TOOL)?.input_schema;
+  return { prompts, results, schema };
+}
+
+function contentOf(move: Move): { name: string; input: unknown } | { text: string } {
+  if ("command" in move) return { name: "Bash", input: move };
+  if ("tool" in move) return { name: move.tool, input: move.args };
+  if ("answer" in move) return { name: ANSWER_TOOL, input: move.answer };
+  if ("text" in move) return move;
+  return { name: "Agent", input: { subagent_type: move.agent, description: `Ask ${move.agent}`, prompt: move.prompt } };
 }
 
 export function writeMessage(
@@ -39,11 +55,9 @@ export function writeMessage(
   inputTokens: number,
 ): { whole: object; events: ServerEvent[] } {
   const id = randomUUID().replaceAll("-", "");
-  const block =
-    "command" in move
-      ? { type: "tool_use", id: `toolu_${id}`, name: "Bash", input: { command: move.command } }
-      : { type: "text", text: move.text };
-  const stop_reason = "command" in move ? "tool_use" : "end_turn";
+  const content = contentOf(move);
+  const block = "name" in content ? { type: "tool_use", id: `toolu_${id}`, ...content } : { type: "text", ...content };
+  const stop_reason = "name" in content ? "tool_use" : "end_turn";
   const usage = { input_tokens: inputTokens, output_tokens: tokensIn(JSON.stringify(move)) };
   const whole = {
     id: `msg_${id}`,
@@ -56,14 +70,14 @@ export function writeMessage(
     usage,
   };
   const [start, delta] =
-    "command" in move
+    "name" in content
       ? [
           { ...block, input: {} },
-          { type: "input_json_delta", partial_json: JSON.stringify(block.input) },
+          { type: "input_json_delta", partial_json: JSON.stringify(content.input) },
         ]
       : [
           { ...block, text: "" },
-          { type: "text_delta", text: move.text },
+          { type: "text_delta", text: content.text },
         ];
   const events = [
     {

@@ -1,13 +1,21 @@
 /** What the scripted model does next, whichever vendor's protocol asked. */
+import { sampleOf } from "./sample.js";
 
 export interface Exchange {
   /** Every prompt that the harness sent, oldest first, without the harness's own additions. */
   readonly prompts: readonly string[];
   /** The outputs of the tool calls since the last prompt. */
   readonly results: readonly string[];
+  /** The JSON Schema that an answer is still owed in. */
+  readonly schema?: object;
 }
 
-export type Move = { readonly command: string } | { readonly text: string };
+export type Move =
+  | { readonly command: string }
+  | { readonly tool: string; readonly args: unknown }
+  | { readonly agent: string; readonly prompt: string }
+  | { readonly answer: unknown }
+  | { readonly text: string };
 
 const LABEL = "[scripted model]";
 
@@ -15,26 +23,38 @@ const LABEL = "[scripted model]";
 export function isPrompt(text: string): boolean {
   const trimmed = text.trim();
   return (
-    !/^<([\w -]+)[^>]*>[\s\S]*<\/[\w -]+>$/.test(trimmed) && !/^(# AGENTS\.md instructions|<\/?image\b)/.test(trimmed)
+    !/^<([\w -]+)[^>]*>[\s\S]*<\/[\w -]+>$/.test(trimmed) &&
+    !/^(# AGENTS\.md instructions|<\/?image\b|Tool loaded\.$)/.test(trimmed)
   );
 }
 
-export function nextMove({ prompts, results }: Exchange): Move {
-  const prompt = prompts.at(-1) ?? "";
-  if (prompt.trim() === "recall") {
-    const earlier = prompts.slice(0, -1);
-    return {
-      text:
-        earlier.length > 0
-          ? `${LABEL} Earlier prompts:\n${earlier.join("\n")}`
-          : `${LABEL} There are no earlier prompts.`,
-    };
+/** `$ COMMAND`, `@tool NAME JSON`, or `@agent NAME PROMPT`, where a prompt of several lines is a JSON string. */
+function stepOf(line: string): Move | undefined {
+  if (line.startsWith("$ ")) return { command: line.slice(2) };
+  const [, kind, name = "", rest = ""] = /^@(tool|agent) +(\S+) *(.*)$/.exec(line) ?? [];
+  try {
+    if (kind === "agent") return { agent: name, prompt: rest.startsWith('"') ? JSON.parse(rest) : rest };
+    if (kind !== "tool") return undefined;
+    return { tool: name === "create_chart" ? `mcp__turnkeep__${name}` : name, args: JSON.parse(rest || "{}") };
+  } catch {
+    return { text: `${LABEL} What follows "@${kind} ${name}" is not JSON.` };
   }
-  const commands = prompt.split(/\r?\n/).filter((line) => line.startsWith("$ "));
-  const command = commands[results.length];
-  if (command !== undefined) return { command: command.slice(2) };
-  if (commands.length > 0) return { text: `${LABEL}\n${results.join("\n")}` };
-  return { text: `${LABEL} No real model is connected. Start a line with "$ " to run a command, or say "recall".` };
+}
+
+export function nextMove({ prompts, results, schema }: Exchange): Move {
+  const prompt = prompts.at(-1) ?? "";
+  const steps = prompt.split(/\r?\n/).flatMap((line) => stepOf(line) ?? []);
+  const step = steps[results.length];
+  if (step) return step;
+  const text =
+    steps.length > 0 ? `${LABEL}\n${results.join("\n")}` : `${LABEL} ${smallTalk(prompt, prompts.slice(0, -1))}`;
+  return schema ? { answer: sampleOf(schema, text) } : { text };
+}
+
+function smallTalk(prompt: string, earlier: readonly string[]): string {
+  if (prompt.trim() !== "recall")
+    return 'No real model is connected. Start a line with "$ " to run a command, or say "recall".';
+  return earlier.length > 0 ? `Earlier prompts:\n${earlier.join("\n")}` : "There are no earlier prompts.";
 }
 
 /** A rough count, so that usage is never zero. */

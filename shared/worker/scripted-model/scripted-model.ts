@@ -1,7 +1,7 @@
 /** A stand-in for both vendors' models, so that the real harnesses can run with no key. Every answer says what it is. */
 import type { ModelRequest, ModelResponse } from "../proxy/model-route.js";
 import { readMessages, writeMessage } from "./anthropic.js";
-import { readResponses, writeResponse } from "./openai.js";
+import { writeResponse } from "./openai.js";
 import { nextMove, type ServerEvent, tokensIn } from "./script.js";
 
 export function answerFromScript({ path, body }: Pick<ModelRequest, "path" | "body">): ModelResponse {
@@ -9,8 +9,7 @@ export function answerFromScript({ path, body }: Pick<ModelRequest, "path" | "bo
   const request = JSON.parse(text);
   const inputTokens = tokensIn(text);
   if (path.startsWith("/v1/messages/count_tokens")) return json({ input_tokens: inputTokens });
-  if (path.startsWith("/v1/responses"))
-    return stream(writeResponse(request, nextMove(readResponses(request)), inputTokens));
+  if (path.startsWith("/v1/responses")) return stream(writeResponse(request, inputTokens));
   const { whole, events } = writeMessage(request, nextMove(readMessages(request)), inputTokens);
   return request.stream ? stream(events) : json(whole);
 }
