@@ -45,6 +45,8 @@ export const Skipped = z.object({
 export type Skipped = z.infer<typeof Skipped>;
 
 export const Changes = z.object({
+  /** The comparison stopped early, so `total` is a lower bound. A diff has the rest. */
+  incomplete: z.boolean().optional(),
   total: Count,
   files: z
     .array(z.object({ path: z.string().max(512), change: z.enum(["added", "modified", "deleted"]) }))

@@ -7,7 +7,8 @@ import { ToolCall } from "./output.js";
 import { Answer, ComponentType } from "./requests.js";
 import { CancellationStage } from "./run-events.js";
 
-export const Component = z.object({ type: ComponentType, id: Id, name: z.string() });
+/** `version` is that of a stored component, as it was admitted. */
+export const Component = z.object({ type: ComponentType, id: Id, name: z.string(), version: Count.optional() });
 export type Component = z.infer<typeof Component>;
 
 export const SessionDetails = z.object({

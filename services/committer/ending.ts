@@ -2,7 +2,7 @@
 import type { CommitterWork } from "../../schemas/internal.js";
 import type { Command } from "../../shared/session/decide.js";
 import type { LockedSession } from "../../shared/session/ledger.js";
-import { transcriptOf } from "../../shared/session/run-record.js";
+import { stepResultsOf, transcriptOf } from "../../shared/session/run-record.js";
 import { findTurn, type Turn } from "../../shared/session/state.js";
 import { type CommitterParts, type Outgoing, publishRunEvents } from "./parts.js";
 import { recordOf, sandboxMetadata } from "./record.js";
@@ -43,7 +43,8 @@ async function decideAndRecord(
     const sandbox = sandboxMetadata(locked, turn, event, verified);
     if (turn.step && turn.attempt) stream.endStep(transcript.content, event.failure?.message, sandbox);
     if (event.type === "step.ended") continue;
-    const record = recordOf(locked, turn, event, { ...soFar, transcript, sandbox });
+    const step_results = stepResultsOf([...soFar.events, ...stream.events]);
+    const record = { ...recordOf(locked, turn, event, { ...soFar, transcript, sandbox }), step_results };
     stream.end({ ...record, reason: event.failure?.message });
     writeEnd = () => rows.endRun(locked, record, event.stopped_work);
   }

@@ -65,7 +65,7 @@ export function recordOf(
   { request, usage, transcript, sandbox }: RunSoFar & { transcript: Transcript; sandbox: object },
 ): RunRecord {
   const { agno_component_version: _, ...metadata } = request.metadata ?? {};
-  const version = turn.attempt?.terms.version ?? undefined;
+  const version = turn.attempt?.terms.version ?? turn.component.version;
   const structured_output = failure ? undefined : turn.report?.structured_output;
   const said = structured_output === undefined ? transcript.content : JSON.stringify(structured_output);
   return {

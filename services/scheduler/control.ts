@@ -4,6 +4,7 @@ import type { CancelRequested, ContinueRequested, ControlReply } from "../../sch
 import { RefusedError } from "../../shared/errors.js";
 import type { Command } from "../../shared/session/decide.js";
 import { findTurn, runStatus } from "../../shared/session/state.js";
+import { isReserved, RESERVED_MESSAGE } from "../../shared/workspace/reserved.js";
 import { carryOut, type SchedulerParts } from "./parts.js";
 
 export function cancelRun(parts: SchedulerParts, request: CancelRequested): Promise<ControlReply> {
@@ -22,13 +23,15 @@ async function control(
   command: Command,
 ): Promise<ControlReply> {
   const standing = await parts.tables.readRunStanding(run.run_id);
-  if (standing?.session_id !== run.session_id)
+  if (standing?.session_id !== run.session_id || isReserved(run.session_id))
     throw new RefusedError("run_not_found", `Run ${run.run_id} was not found in this session.`);
   const turn = findTurn((await carryOut(parts, run, command)).session, run.run_id);
   return { status: turn ? runStatus(turn) : ((await parts.tables.readRunStanding(run.run_id)) ?? standing).status };
 }
 
 export async function changeSession(parts: SchedulerParts, message: SessionCommand): Promise<DoneOrRefused> {
+  if (isReserved(message.session_id) || (message.type === "session.create" && isReserved(message.user_id)))
+    throw new RefusedError("invalid_request", RESERVED_MESSAGE);
   const { details } = message;
   const command: Command =
     message.type === "session.create"

@@ -7,6 +7,7 @@ import { findTurn, holdsLease, type Turn } from "../../shared/session/state.js";
 import { providerOf } from "./catalogue.js";
 import { NotReady } from "./components/not-ready.js";
 import { carryOut, type SchedulerParts } from "./parts.js";
+import { baseFor, resolveBuild } from "./setup.js";
 import type { Candidate } from "./tables.js";
 import { planOf } from "./tasks.js";
 
@@ -35,9 +36,11 @@ async function tryGrant(
   const { session_id, request, session_epoch: resolved_at_epoch } = candidate;
   const { run_id } = request;
   try {
-    const resolved = await catalogue.resolve(candidate);
+    const resolved = resolveBuild(candidate) ?? (await catalogue.resolve(candidate));
     const plan = planOf(request, resolved);
     const { agent, version, route } = resolved;
+    const base = await baseFor(parts, candidate, agent);
+    if (base === "later") return null;
     const terms: Terms = {
       run_ms: Math.round((agent.timeout_seconds ?? settings.queue.timeout_seconds) * 1000),
       max_attempts: agent.max_attempts ?? settings.queue.max_attempts,
@@ -60,7 +63,8 @@ async function tryGrant(
         const leased = locked.apply({ type: "grant", ...grant }, run_id).find((event) => event.type === "turn.leased");
         if (!leased) return null;
         const { recovery_point, user_id } = locked.session;
-        const checkpoint = recovery_point?.checkpoint ? await rows.locateCheckpoint(recovery_point.checkpoint) : null;
+        const start = recovery_point?.checkpoint ?? base.checkpoint;
+        const checkpoint = start ? await rows.locateCheckpoint(start) : null;
         if (checkpoint === undefined) {
           throw new TurnFailure(
             "checkpoint_damaged",

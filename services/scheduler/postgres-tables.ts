@@ -11,8 +11,10 @@ import {
   locateCheckpoint,
   readDeployment,
   readLiveWorkers,
+  readRun,
   readRunSnapshot,
   readRunStanding,
+  readSession,
 } from "../../shared/db/reads.js";
 import { clearOutbox, sessionLedger, turnColumns } from "../../shared/db/session-ledger.js";
 import { findTurn, runStatus, type Turn } from "../../shared/session/state.js";
@@ -38,6 +40,8 @@ export function postgresTables(db: Database, queue: QueueSettings): SchedulerTab
   const depth = new QueueDepth(queue);
   return {
     ...sessionLedger(db, queue, (tx) => schedulerRows(tx, queue, depth)),
+    readSession: (id) => readSession(db, id),
+    readRun: (runId) => readRun(db, runId),
     readRunStanding: (runId) => readRunStanding(db, runId),
     readRunSnapshot: (runId) => readRunSnapshot(db, runId),
     clearOutbox: (published) => clearOutbox(db, published),

@@ -6,8 +6,9 @@ import type { TurnRequested } from "../../schemas/requests.js";
 import type { RunStatus } from "../../schemas/run-events.js";
 import type { SessionEvent } from "../../schemas/session-events.js";
 import type { Head } from "../../shared/bus/announcer.js";
-import type { RunSnapshot, RunStanding } from "../../shared/db/reads.js";
+import type { RunSnapshot, RunStanding, SessionSummary } from "../../shared/db/reads.js";
 import type { Ledger, LockedSession } from "../../shared/session/ledger.js";
+import type { RunRecord } from "../../shared/session/run-record.js";
 import type { Turn } from "../../shared/session/state.js";
 
 export interface EarlierAdmission {
@@ -56,6 +57,8 @@ export interface SchedulerTables extends Ledger<SchedulerRows> {
   /** The turn, where this epoch holds a lease that had not run out. */
   renew(lease: { session_id: string; run_id: string; epoch: number }): Promise<Turn | undefined>;
   readHead(sessionId: string): Promise<{ head: Head; now: number } | undefined>;
+  readSession(id: string): Promise<SessionSummary | undefined>;
+  readRun(runId: string): Promise<RunRecord | undefined>;
   readRunStanding(runId: string): Promise<RunStanding | undefined>;
   readRunSnapshot(runId: string): Promise<RunSnapshot | undefined>;
   /** Returns the ids of the workers that are alive. */

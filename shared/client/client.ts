@@ -9,6 +9,7 @@ import { Http } from "./http.js";
 import { httpTransport } from "./http-transport.js";
 import { RunHandle, watchSubmission } from "./run-handle.js";
 import type { Accepted, RunRef, Transport } from "./transport.js";
+import { SessionHandle, type SessionOptions } from "./workspace.js";
 
 /** The `connection.json` of `turnkeep up` fits this. Given both, runs go over NATS and files over HTTP. */
 export interface ConnectOptions {
@@ -84,6 +85,11 @@ export class Turnkeep {
   task(options: RunOptions, task: Task): RunHandle {
     if (!this.usesNats) throw new TypeError("A task is sent over NATS. Use the methods of session().");
     return this.submit(options, task);
+  }
+
+  /** A session's files and history: import, browse, diff, fork, rewind and commands. */
+  session(id: string, options: SessionOptions = {}): SessionHandle {
+    return new SessionHandle(this, id, options, this.gateways !== undefined);
   }
 
   /** A handle on a run that was submitted before, here or elsewhere. Its signal only ends the waiting. */

@@ -14,3 +14,12 @@ export { type ConnectOptions, connect, type RunOptions, Turnkeep } from "./clien
 export { GatewayError } from "./http.js";
 export { RunHandle, type RunResult, type Sandbox } from "./run-handle.js";
 export type { Accepted, RunRef } from "./transport.js";
+export {
+  type DiffOptions,
+  type DiffSummary,
+  type FileInfo,
+  type ReadOptions,
+  SessionHandle,
+  type SessionOptions,
+  type TaskOptions,
+} from "./workspace.js";

@@ -5,8 +5,9 @@ import { type ReplayPage, TurnRequested } from "../../schemas/requests.js";
 import type { RunEvent, RunStatus } from "../../schemas/run-events.js";
 import { decode } from "../codec.js";
 import { noWorker } from "../session/decide-attempt.js";
-import { inputOf, type RunRecord, transcriptOf } from "../session/run-record.js";
+import { inputOf, type RunRecord, stepResultsOf, transcriptOf } from "../session/run-record.js";
 import { runStatus, type Session, type Turn } from "../session/state.js";
+import { isReserved } from "../workspace/reserved.js";
 import type { Queryable } from "./database.js";
 
 export interface Deployment {
@@ -21,6 +22,7 @@ export async function readDeployment(db: Queryable): Promise<Deployment | undefi
 export type SessionSummary = Omit<Session, "turns">;
 
 export async function readSession(db: Queryable, id: string): Promise<SessionSummary | undefined> {
+  if (isReserved(id)) return undefined;
   const [row] = await db.query<{ state: SessionSummary; point: RecoveryPoint | null }>(
     `select state, (select point from recovery_points where session_id = $1 order by seq desc limit 1)
      from sessions where id = $1 and live`,
@@ -83,14 +85,16 @@ async function readUnfinishedRun(db: Queryable, runId: string): Promise<RunRecor
   if (!row) return undefined;
   const { state: turn, session_id, user_id, head } = row;
   const request = decodeRequest(row.request);
+  const events = await readAllRunEvents(db, runId);
   const isStranded = turn.status === "queued" && !turn.adopt && !row.has_worker;
   return {
     ...{ run_id: runId, session_id, user_id, session_seq: turn.session_seq, component: turn.component },
-    ...transcriptOf(await readAllRunEvents(db, runId)),
+    ...transcriptOf(events),
+    step_results: stepResultsOf(events),
     status: runStatus(turn),
     created_at: turn.created_at,
     input: inputOf(request),
-    metadata: request.metadata ?? {},
+    metadata: { ...request.metadata, agno_component_version: turn.component.version },
     waiting_on: head === runId ? undefined : head,
     warning: isStranded ? noWorker(turn.provider).message : undefined,
   };
@@ -111,6 +115,7 @@ export async function readReplayPage(
   run: { session_id: string; run_id: string },
   fromIndex: number,
 ): Promise<ReplayPage | undefined> {
+  if (isReserved(run.session_id)) return undefined;
   const [row] = await db.query<{
     status: RunStatus | null;
     turn: Turn | null;

@@ -20,12 +20,30 @@ export interface RunRecord {
   readonly model?: string;
   readonly model_provider?: string;
   readonly metrics?: Record<string, number>;
+  /** Of a workflow: the latest result of each step that has ended, in the order of the steps. */
+  readonly step_results?: StepOutcome[];
   readonly structured_output?: unknown;
   readonly error_type?: string;
   readonly cancellation_stage?: CancellationStage;
   /** Of a pending run: the run at the head of its session, and a warning where no worker could take it. */
   readonly waiting_on?: string;
   readonly warning?: string;
+}
+
+export interface StepOutcome {
+  readonly step_name: string;
+  readonly content: string;
+  readonly success: boolean;
+  readonly error?: string;
+}
+
+export function stepResultsOf(events: Iterable<RunEvent>): StepOutcome[] | undefined {
+  const results = new Map<unknown, StepOutcome>();
+  for (const { event, step_name, content = "", error } of events) {
+    if (event !== "StepCompleted" && event !== "StepError") continue;
+    results.set(step_name, { step_name, content, success: error === undefined, error } as StepOutcome);
+  }
+  return results.size > 0 ? [...results.values()] : undefined;
 }
 
 export interface RunInput {

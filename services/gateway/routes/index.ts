@@ -2,9 +2,13 @@ import type { App, Gateway } from "../context.js";
 import { componentRoutes } from "./components.js";
 import { computerRoutes } from "./computers.js";
 import { metricsRoutes } from "./metrics.js";
+import { workspaceFileRoutes } from "./workspace-files.js";
+import { workspaceTaskRoutes } from "./workspace-tasks.js";
 
 /** The routes beyond AgentOS's runs, sessions and discovery, in the order in which the API docs list them. */
 export const turnkeepRoutes: ReadonlyArray<(app: App, gateway: Gateway) => void> = [
+  workspaceTaskRoutes,
+  workspaceFileRoutes,
   componentRoutes,
   computerRoutes,
   metricsRoutes,
