@@ -65,7 +65,9 @@ export class LeaseKeeper {
     const { session_id, run_id, epoch, lease_ms } = this.lease;
     const sentAt = performance.now();
     const message = { type: "lease.progress", v: 1, session_id, run_id, epoch, progress } as const;
-    const standing = await this.bus.call(subjects.progress, {}, message, Math.min(5000, lease_ms / 3));
+    // Renewals overlap, so a slow one is worth waiting for. Any other report is sent again only once it has timed out.
+    const timeoutMs = progress.phase === "renew" ? lease_ms : Math.min(5000, lease_ms / 3);
+    const standing = await this.bus.call(subjects.progress, {}, message, timeoutMs);
     if (!standing.held) this.lose("The lease has ended.");
     else if (progress.phase === "renew") this.extendFrom(sentAt);
     if (standing.cancel_reason !== null) this.interrupt(new TurnFailure("cancelled", standing.cancel_reason));
