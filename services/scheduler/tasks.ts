@@ -1,9 +1,14 @@
 /** Runs that are not ordinary turns: commands and imports, which are scripts, and forks and rewinds, which need no computer. */
+
+import { GitSource } from "../../schemas/agent-workspace.js";
 import type { RecoveryPoint } from "../../schemas/checkpoint.js";
 import type { TurnPlan } from "../../schemas/internal.js";
 import type { TurnRequested } from "../../schemas/requests.js";
 import type { Adoption, SessionDetails } from "../../schemas/session-events.js";
+import { checked } from "../../shared/bus/versions.js";
 import { RefusedError } from "../../shared/errors.js";
+import { ARCHIVE_IMPORT_SCRIPT, gitImportScript } from "../../shared/workspace/import-scripts.js";
+import { isReserved, RESERVED_MESSAGE } from "../../shared/workspace/reserved.js";
 import type { Resolved } from "./catalogue.js";
 import type { SchedulerTables } from "./tables.js";
 
@@ -15,7 +20,12 @@ export interface AdmittedTask {
 
 export async function admitTask(tables: SchedulerTables, request: TurnRequested): Promise<AdmittedTask> {
   const { task, session_id, user_id = null } = request;
+  if ([session_id, request.run_id, user_id].some(isReserved))
+    throw new RefusedError("invalid_request", RESERVED_MESSAGE);
   if (!task) return { cause: "turn", adopt: null };
+  if (request.component_type !== "agent")
+    throw new RefusedError("invalid_request", `A ${task.kind} is run by an agent, not by a ${request.component_type}.`);
+  if (task.kind === "import_git") checked(GitSource, { url: task.url, ref: task.ref });
   if (task.kind === "command") return { cause: "command", adopt: null };
   if (task.kind !== "fork" && task.kind !== "rewind") return { cause: "import", adopt: null };
 
@@ -46,27 +56,16 @@ export function planOf(request: TurnRequested, { agent_id, agent, message }: Res
     stdin: null,
     commit: true,
   };
+  // Half an import is nobody's work.
+  const importing = { ...plan, as_script: true, agent: { ...agent, keep_stopped_work: false } };
   switch (task?.kind) {
     case "command":
       return { ...plan, as_script: true, commit: task.commit };
     case "import_archive":
-      return {
-        ...plan,
-        as_script: true,
-        stdin: task.archive,
-        message: "tar --extract --no-same-owner --preserve-permissions",
-      };
+      return { ...importing, stdin: task.archive, message: ARCHIVE_IMPORT_SCRIPT };
     case "import_git":
-      return {
-        ...plan,
-        as_script: true,
-        message: `git clone ${task.ref ? `--branch ${quote(task.ref)} ` : ""}-- ${quote(task.url)} .`,
-      };
+      return { ...importing, message: gitImportScript(task) };
     default:
       return plan;
   }
-}
-
-function quote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -1,0 +1,101 @@
+/** The routes that read a session's files, and those that change them by a run. */
+import { z } from "zod";
+import { GitSource } from "../agent-workspace.js";
+import { Count, Id } from "../ids.js";
+
+const Flag = z.union([z.boolean(), z.stringbool()]);
+const PageSize = z.coerce.number().int().min(1).max(10_000).default(1000);
+/** A path's bytes. It reaches names that are not UTF-8. */
+const RawPath = z.base64url().max(8192);
+
+export const SessionParams = z.object({ session_id: Id });
+
+export const FilesQuery = z.object({
+  run_id: Id.optional(),
+  raw_path: RawPath.optional(),
+  limit: PageSize,
+  /** The `next` of the page before. */
+  after: RawPath.optional(),
+});
+
+export const FileInfo = z.object({
+  name: z.string(),
+  path: z.string(),
+  /** Only where the path is not UTF-8. */
+  raw_path: RawPath.optional(),
+  type: z.enum(["file", "directory", "symlink", "fifo"]),
+  /** Octal, as `644`. */
+  mode: z.string(),
+  /** Seconds since 1970. */
+  modified_at: z.number(),
+  size: Count.optional(),
+  target: z.string().optional(),
+});
+export type FileInfo = z.infer<typeof FileInfo>;
+
+export const Listing = z.object({
+  path: z.string(),
+  type: z.literal("directory"),
+  total: Count,
+  entries: z.array(FileInfo),
+  next: RawPath.nullable(),
+});
+export type Listing = z.infer<typeof Listing>;
+
+export const ArchiveQuery = z.object({ run_id: Id.optional(), format: z.enum(["tar", "tar.gz"]).default("tar") });
+
+export const DiffQuery = z.object({
+  from: Id.optional(),
+  to: Id.optional(),
+  format: z.enum(["patch", "summary"]).default("patch"),
+  include_ignored: Flag.default(false),
+  /** Of a summary's `files`. */
+  limit: PageSize,
+});
+
+export const DiffSummary = z.object({
+  /** Null for the files that the session began with. */
+  from: Id.nullable(),
+  to: Id.nullable(),
+  total: Count,
+  added: Count,
+  modified: Count,
+  deleted: Count,
+  files: z.array(
+    z.object({
+      path: z.string(),
+      raw_path: RawPath.optional(),
+      change: z.enum(["added", "modified", "deleted"]),
+      /** Git's modes, as `100644`. */
+      old_mode: z.string().optional(),
+      new_mode: z.string().optional(),
+      old_size: Count.optional(),
+      new_size: Count.optional(),
+    }),
+  ),
+});
+export type DiffSummary = z.infer<typeof DiffSummary>;
+
+/** Each of these may stand in the query or in the body. */
+export const TaskOptions = z.object({
+  /** Shapes the computer. Defaults to the agent that the session used last. */
+  agent_id: Id.optional(),
+  /** Owns a session that this request creates. */
+  user_id: Id.optional(),
+  background: Flag.optional(),
+});
+export type TaskOptions = z.infer<typeof TaskOptions>;
+
+export const GitImportBody = GitSource.extend(TaskOptions.shape);
+export const CommandBody = z.strictObject({
+  command: z.string().min(1),
+  commit: Flag.default(true),
+  ...TaskOptions.shape,
+});
+export const ForkBody = z.strictObject({
+  run_id: Id.optional(),
+  /** Of the new session. */
+  session_id: Id.optional(),
+  ...TaskOptions.shape,
+});
+export const RewindBody = z.strictObject({ run_id: Id, ...TaskOptions.shape });

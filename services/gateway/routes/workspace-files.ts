@@ -1,0 +1,78 @@
+/** Reads a session's files from its checkpoints: folders, files, archives and diffs. */
+import { createGzip } from "node:zlib";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { z } from "zod";
+import { ArchiveQuery, DiffQuery, FilesQuery, SessionParams } from "../../../schemas/http/workspace.js";
+import { listingOf } from "../../../shared/checkpoint/compare.js";
+import { displayPath, toByteString } from "../../../shared/checkpoint/tree.js";
+import { token } from "../../../shared/hash.js";
+import { Budget, OverBudgetError } from "../../../shared/workspace/budget.js";
+import { patchOf } from "../../../shared/workspace/patch.js";
+import { batched, through } from "../../../shared/workspace/streams.js";
+import { membersOf, writeTar } from "../../../shared/workspace/tar-writer.js";
+import { differences } from "../../../shared/workspace/walk.js";
+import { ownSession } from "../access.js";
+import type { App, Gateway } from "../context.js";
+import { HttpError } from "../http-errors.js";
+import { fileInfo, fromRawPath, listingPage, summaryOf } from "../workspace/descriptions.js";
+import { sendDownload, sendFile } from "../workspace/download.js";
+import { Snapshots } from "../workspace/snapshots.js";
+
+const DIFF_STEPS = 1_000_000_000;
+const config = { access: "sessions:read" } as const;
+const tags = ["Workspaces"];
+const FileParams = SessionParams.extend({ "*": z.string().default("") });
+
+export function workspaceFileRoutes(app: App, gateway: Gateway): void {
+  const snapshots = new Snapshots(gateway);
+
+  const browse = async (
+    request: FastifyRequest & { params: z.input<typeof FileParams>; query: z.infer<typeof FilesQuery> },
+    reply: FastifyReply,
+  ): Promise<unknown> => {
+    const { params, query } = request;
+    const session = await ownSession(gateway, request, params.session_id);
+    const given = query.raw_path === undefined ? toByteString(params["*"] ?? "") : fromRawPath(query.raw_path);
+    const path = given.split("/").filter(Boolean).join("/");
+    const { reader, root } = await snapshots.open(await snapshots.at(session, query.run_id, "session"));
+    const entry = root && (await reader.lookup(root, path));
+    if (!entry && path !== "")
+      throw new HttpError(404, `The workspace has no ${JSON.stringify(displayPath(path))} at this run.`);
+    if (!entry || entry.kind === "directory") return listingPage(path, await listingOf(reader, entry), query);
+    return entry.kind === "file" ? sendFile(reply, reader, entry) : fileInfo(path, entry);
+  };
+  const top = { tags, summary: "List the workspace", params: SessionParams, querystring: FilesQuery };
+  app.get("/sessions/:session_id/files", { config, schema: top }, browse);
+  const below = { ...top, summary: "Read a file, or list a folder", params: FileParams };
+  app.get("/sessions/:session_id/files/*", { config, schema: below }, browse);
+
+  const archive = { tags, summary: "Download the workspace", params: SessionParams, querystring: ArchiveQuery };
+  app.get("/sessions/:session_id/archive", { config, schema: archive }, async (request, reply) => {
+    const { run_id, format } = request.query;
+    const session = await ownSession(gateway, request, request.params.session_id);
+    const tar = writeTar(membersOf(await snapshots.open(await snapshots.at(session, run_id, "session"))));
+    const name = `${token(session.id)}.${format}`;
+    if (format === "tar") return sendDownload(reply, { name, type: "application/x-tar" }, tar);
+    return sendDownload(reply, { name, type: "application/gzip" }, through(batched(tar), createGzip({ level: 1 })));
+  });
+
+  const diff = { tags, summary: "Compare two runs", params: SessionParams, querystring: DiffQuery };
+  app.get("/sessions/:session_id/diff", { config, schema: diff }, async (request, reply) => {
+    const { query } = request;
+    const session = await ownSession(gateway, request, request.params.session_id);
+    const to = await snapshots.at(session, query.to, "session");
+    // A fork is often compared with a run of its parent.
+    const from = await (query.from ? snapshots.at(session, query.from, "owner") : snapshots.start(session, to));
+    const [before, after] = await Promise.all([snapshots.open(from), snapshots.open(to)]);
+    const found = differences(before, after, { budget: new Budget(DIFF_STEPS), includeIgnored: query.include_ignored });
+    try {
+      if (query.format === "summary")
+        return { from: from.run_id, to: to.run_id, ...(await summaryOf(found, query.limit)) };
+      const download = { name: `${token(session.id)}.patch`, type: "text/x-diff; charset=utf-8" };
+      return await sendDownload(reply, download, patchOf(before, after, found));
+    } catch (error) {
+      if (!(error instanceof OverBudgetError)) throw error;
+      throw new HttpError(422, `${error.message} Shorten the ignore rules, or send include_ignored=true.`);
+    }
+  });
+}

@@ -1,0 +1,90 @@
+/** Import, command, fork and rewind. Each is a run in a session's queue. */
+import { ComputerLimits } from "../../../schemas/agent-computer.js";
+import {
+  CommandBody,
+  ForkBody,
+  GitImportBody,
+  RewindBody,
+  SessionParams,
+  TaskOptions,
+} from "../../../schemas/http/workspace.js";
+import { checked } from "../../../shared/bus/versions.js";
+import { RefusedError } from "../../../shared/errors.js";
+import { putUpload } from "../../../shared/store/uploads.js";
+import { checkedArchive } from "../../../shared/workspace/archive-check.js";
+import { ownSession } from "../access.js";
+import type { App, Gateway } from "../context.js";
+import { Snapshots } from "../workspace/snapshots.js";
+import { carryOutTask, existingSession, planRun, type TaskRun } from "../workspace/task-runs.js";
+import { type Fields, receiveArchive } from "../workspace/upload.js";
+
+const config = { access: "sessions:write" } as const;
+const common = { tags: ["Workspaces"], params: SessionParams, querystring: TaskOptions };
+
+export function workspaceTaskRoutes(app: App, gateway: Gateway): void {
+  const snapshots = new Snapshots(gateway);
+  void app.register(async (scope) => importRoute(scope as App, gateway));
+
+  const command = { ...common, summary: "Run a command in the session's computer", body: CommandBody };
+  app.post("/sessions/:session_id/commands", { config, schema: command }, async (request, reply) => {
+    const { params, query, body } = request;
+    const session = await existingSession(gateway, request, params.session_id);
+    const run = await planRun(gateway, request, params.session_id, session, { ...query, ...body });
+    return carryOutTask(gateway, reply, run, body.command, { kind: "command", commit: body.commit });
+  });
+
+  const fork = { ...common, summary: "Start a new session from a run", body: ForkBody.nullish() };
+  app.post("/sessions/:session_id/fork", { config, schema: fork }, async (request, reply) => {
+    const { params, query, body } = request;
+    const parent = await ownSession(gateway, request, params.session_id);
+    const { run_id: from_run_id } = await snapshots.at(parent, body?.run_id, "session");
+    if (from_run_id === null)
+      throw new RefusedError("run_conflict", "The session has no completed run to fork. Wait for one, or send run_id.");
+    const run = await planRun(gateway, request, parent.id, parent, { ...query, ...body });
+    const session_id = body?.session_id ?? run.run_id;
+    return carryOutTask(gateway, reply, { ...run, session_id }, `Fork of run ${from_run_id}`, {
+      kind: "fork",
+      from_run_id,
+    });
+  });
+
+  const rewind = { ...common, summary: "Return the session to a run", body: RewindBody };
+  app.post("/sessions/:session_id/rewind", { config, schema: rewind }, async (request, reply) => {
+    const { params, query, body } = request;
+    const session = await ownSession(gateway, request, params.session_id);
+    await snapshots.at(session, body.run_id, "session");
+    const run = await planRun(gateway, request, session.id, session, { ...query, ...body });
+    return carryOutTask(gateway, reply, run, `Rewind to run ${body.run_id}`, {
+      kind: "rewind",
+      to_run_id: body.run_id,
+    });
+  });
+}
+
+/** In a scope of its own, where only JSON is parsed: any other body is an archive, whatever its type says. */
+function importRoute(app: App, gateway: Gateway): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("application/json", { parseAs: "string" }, app.getDefaultJsonParser("error", "error"));
+  app.addContentTypeParser("*", (_request, _payload, done) => done(null));
+
+  const description =
+    "Send a tar archive, plain or gzipped, as the body or as a multipart file. For git, send JSON: `{url, ref}`.";
+  const schema = { ...common, summary: "Import an archive or a git repository", description };
+  app.post("/sessions/:session_id/import", { config, schema }, async (request, reply) => {
+    const { session_id } = request.params;
+    const session = await existingSession(gateway, request, session_id);
+    const plan = (options: Fields | TaskOptions): Promise<TaskRun> =>
+      planRun(gateway, request, session_id, session, checked(TaskOptions, { ...request.query, ...options }));
+
+    if (request.body !== undefined) {
+      const { url, ref, ...options } = checked(GitImportBody, request.body);
+      const message = `Import ${url}${ref ? ` at ${ref}` : ""}`;
+      return carryOutTask(gateway, reply, await plan(options), message, { kind: "import_git", url, ref });
+    }
+    const { kept: archive, fields } = await receiveArchive(request, async (content, early) => {
+      const limits = gateway.settings.agents[(await plan(early)).agent_id]?.limits ?? ComputerLimits.parse({});
+      return putUpload(gateway.store, session_id, checkedArchive(content, limits));
+    });
+    return carryOutTask(gateway, reply, await plan(fields), "Import an archive", { kind: "import_archive", archive });
+  });
+}

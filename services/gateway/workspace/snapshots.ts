@@ -1,0 +1,71 @@
+/** Finds the files that a run id stands for, and opens them. Nothing here needs a computer. */
+import type { FactOf } from "../../../schemas/session-events.js";
+import { PackSource, readFromStore } from "../../../shared/checkpoint/pack-source.js";
+import { CheckpointReader } from "../../../shared/checkpoint/reader.js";
+import { locateCheckpoint, readRunSnapshot, readRunStanding, type SessionSummary } from "../../../shared/db/reads.js";
+import { RefusedError } from "../../../shared/errors.js";
+import type { Workspace } from "../../../shared/workspace/walk.js";
+import type { Gateway } from "../context.js";
+import { HttpError } from "../http-errors.js";
+
+export interface Snapshot {
+  /** Null for the files that the session began with. */
+  readonly run_id: string | null;
+  readonly checkpoint: string | null;
+}
+
+export class Snapshots {
+  private readonly source: PackSource;
+
+  constructor(private readonly gateway: Gateway) {
+    this.source = new PackSource(readFromStore(gateway.store));
+  }
+
+  /** The files once a run had ended, which for a stopped run are its stopped work. Without a run, the newest. */
+  async at(session: SessionSummary, runId: string | undefined, within: "session" | "owner"): Promise<Snapshot> {
+    if (runId === undefined) {
+      const { run = null, checkpoint = null } = session.recovery_point ?? {};
+      return { run_id: run, checkpoint };
+    }
+    const { db } = this.gateway;
+    const ended = await readRunSnapshot(db, runId);
+    const run = ended ?? (await readRunStanding(db, runId));
+    const isReachable = within === "owner" ? run?.user_id === session.user_id : run?.session_id === session.id;
+    if (!isReachable) throw new RefusedError("run_not_found", `Run ${runId} was not found in this session.`);
+    if (!ended)
+      throw new RefusedError("run_conflict", `Run ${runId} has not ended. Wait for it, or name an earlier one.`);
+    return { run_id: runId, checkpoint: ended.stopped_work ?? ended.recovery_point?.checkpoint ?? null };
+  }
+
+  /** Where the session's own work began: after the fork or imports that it opened with, else at its `setup` base. */
+  async start(session: SessionSummary, end: Snapshot): Promise<Snapshot> {
+    const { db } = this.gateway;
+    const [opening] = await db.query<Snapshot>(
+      `select p.run_id, p.checkpoint from recovery_points p join runs r using (run_id)
+       where p.session_id = $1
+         and p.seq < coalesce((select seq from recovery_points where session_id = $1
+           and point->>'cause' not in ('fork', 'import') order by seq limit 1), p.seq + 1)
+         and r.session_seq <= coalesce((select session_seq from runs where run_id = $2 and session_id = $1), r.session_seq)
+       order by p.seq desc limit 1`,
+      [session.id, end.run_id],
+    );
+    if (opening?.checkpoint || !end.checkpoint) return opening ?? { run_id: null, checkpoint: null };
+    const [first] = await db.query<{ event: FactOf<"checkpoint.captured"> }>(
+      "select event from session_events where session_id = $1 and type = 'checkpoint.captured' order by seq limit 1",
+      [session.id],
+    );
+    return { run_id: null, checkpoint: first?.event.report.capture?.base ?? null };
+  }
+
+  async open({ run_id, checkpoint }: Snapshot): Promise<Workspace> {
+    if (checkpoint === null) return { reader: await CheckpointReader.open(this.source, []), root: undefined };
+    const location = await locateCheckpoint(this.gateway.db, checkpoint);
+    if (!location)
+      throw new HttpError(
+        410,
+        `The files of ${run_id ? `run ${run_id}` : "the base"} are no longer kept. Name a later run.`,
+      );
+    const reader = await CheckpointReader.open(this.source, location.packs);
+    return { reader, root: (await reader.manifest(checkpoint)).workspace };
+  }
+}

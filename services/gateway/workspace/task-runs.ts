@@ -1,0 +1,83 @@
+/** Turns a request into a run in a session's queue. */
+import { randomUUID } from "node:crypto";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { TaskOptions } from "../../../schemas/http/workspace.js";
+import type { Task } from "../../../schemas/requests.js";
+import { readSession, type SessionSummary } from "../../../shared/db/reads.js";
+import { RefusedError } from "../../../shared/errors.js";
+import { fingerprint } from "../../../shared/hash.js";
+import { isReserved, RESERVED_MESSAGE } from "../../../shared/workspace/reserved.js";
+import { ownSession } from "../access.js";
+import type { Gateway } from "../context.js";
+import { listRunnable } from "../directory.js";
+import { runOutput } from "../run-output.js";
+import { settled, submit } from "../submit.js";
+
+export interface TaskRun {
+  readonly session_id: string;
+  readonly run_id: string;
+  readonly user_id: string | null;
+  readonly agent_id: string;
+  readonly background: boolean;
+}
+
+/** The session, or undefined where the run will create it. */
+export async function existingSession(
+  gateway: Gateway,
+  request: FastifyRequest,
+  id: string,
+): Promise<SessionSummary | undefined> {
+  if (isReserved(id)) throw new RefusedError("invalid_request", RESERVED_MESSAGE);
+  return (await readSession(gateway.db, id)) && ownSession(gateway, request, id);
+}
+
+export async function planRun(
+  gateway: Gateway,
+  request: FastifyRequest,
+  session_id: string,
+  session: SessionSummary | undefined,
+  options: TaskOptions,
+): Promise<TaskRun> {
+  const { caller, headers } = request;
+  const named = caller.isIsolated ? undefined : options.user_id;
+  const user_id = named ?? (session ? session.user_id : (caller.user_id ?? null));
+  const key = headers["idempotency-key"];
+  return {
+    ...{ session_id, user_id, background: options.background ?? false },
+    run_id: key ? fingerprint(["task", user_id, session_id, key]).slice(0, 32) : randomUUID(),
+    agent_id: options.agent_id ?? (await defaultAgent(gateway, request, session)),
+  };
+}
+
+/** The agent that the session used last, else a plain shell, else any. A factory would need input. */
+async function defaultAgent(
+  gateway: Gateway,
+  { caller }: FastifyRequest,
+  session: SessionSummary | undefined,
+): Promise<string> {
+  const agents = (await listRunnable(gateway, caller, "agent")).filter(({ is_factory }) => !is_factory);
+  const [last] = await gateway.db.query<{ component_id: string }>(
+    "select component_id from runs where session_id = $1 and component_type = 'agent' order by session_seq desc limit 1",
+    [session?.id ?? null],
+  );
+  const preferred = [last?.component_id, session?.component?.id, "shell"];
+  const id = preferred.find((id) => agents.some((agent) => agent.id === id)) ?? agents[0]?.id;
+  if (id === undefined) throw new RefusedError("unknown_agent", "There is no agent to run this with. Send agent_id.");
+  return id;
+}
+
+/** Answers with the run once it has ended or, in the background, once it is accepted. */
+export async function carryOutTask(
+  gateway: Gateway,
+  reply: FastifyReply,
+  { background, ...run }: TaskRun,
+  message: string,
+  task: Task,
+): Promise<unknown> {
+  const { feed, queued } = await submit(gateway, { ...run, message, task });
+  if (!background) return runOutput(await settled(gateway, feed));
+  feed.close();
+  const { run_id, session_id, agent_id } = run;
+  const { status, session_seq, waiting_on } = queued;
+  return reply.code(202).send({ run_id, session_id, agent_id, status, session_seq, waiting_on });
+}

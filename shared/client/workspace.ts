@@ -1,0 +1,185 @@
+import { randomUUID } from "node:crypto";
+import type { DiffSummary, FileInfo, Listing } from "../../schemas/http/workspace.js";
+import type { Task } from "../../schemas/requests.js";
+import type { RunEvent } from "../../schemas/run-events.js";
+import { RefusedError } from "../errors.js";
+import type { Turnkeep } from "./client.js";
+import type { RunHandle, RunResult } from "./run-handle.js";
+import type { RunRef } from "./transport.js";
+
+export type { DiffSummary, FileInfo };
+
+/** How long a request without a signal is repeated while no gateway answers. */
+const ACCEPT_MS = 60_000;
+
+export interface SessionOptions {
+  /** Shapes the computer. A gateway defaults to the agent that the session used last; NATS alone, to `shell`. */
+  readonly agent_id?: string;
+  /** The session's owner. Over NATS it must be given for a session that has one. */
+  readonly user_id?: string;
+}
+
+export interface TaskOptions {
+  /** Cancels the run, and ends the waiting with the signal's reason. */
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: RunEvent) => void;
+}
+
+export interface ReadOptions {
+  /** Defaults to the newest recovery point. */
+  readonly run_id?: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface DiffOptions {
+  /** Defaults to the start of the session's work. */
+  readonly from?: string;
+  readonly to?: string;
+  readonly include_ignored?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+type Query = Record<string, string | number | boolean | undefined>;
+type Archive = Uint8Array | Blob | AsyncIterable<Uint8Array>;
+
+/**
+ * A session's files and history. Reading and archives need a gateway. The other runs go over NATS where the client
+ * has it, unless a gateway is there to choose the agent. A run that fails is a result; a refusal is thrown.
+ */
+export class SessionHandle {
+  constructor(
+    private readonly client: Turnkeep,
+    readonly id: string,
+    private readonly options: SessionOptions,
+    private readonly hasGateway: boolean,
+  ) {}
+
+  /** Tar, plain or gzipped. It is sent once. Creates the session where it is new. */
+  async importArchive(archive: Archive, options: TaskOptions = {}): Promise<RunResult> {
+    const headers = { "content-type": "application/x-tar" };
+    const init = { method: "POST", headers, body: archive, duplex: "half", signal: options.signal } as RequestInit;
+    const path = this.path("import", { ...this.options, background: true });
+    return this.follow(await this.client.http.json<RunRef>(path, init), options);
+  }
+
+  importGit(url: string, { ref, ...options }: TaskOptions & { ref?: string } = {}): Promise<RunResult> {
+    if (!this.usesNats) return this.post("import", { url, ref }, options);
+    return this.publish(this.id, `Import ${url}`, { kind: "import_git", url, ref }, options);
+  }
+
+  /** Runs a bash script in queue order. With `commit: false`, what it changes is thrown away. */
+  exec(command: string, { commit = true, ...options }: TaskOptions & { commit?: boolean } = {}): Promise<RunResult> {
+    if (!this.usesNats) return this.post("commands", { command, commit }, options);
+    return this.publish(this.id, command, { kind: "command", commit }, options);
+  }
+
+  /** The result's `session_id` is the new session. Leaving out `run_id`, for the newest, needs a gateway. */
+  fork({
+    run_id,
+    session_id,
+    ...options
+  }: TaskOptions & { run_id?: string; session_id?: string } = {}): Promise<RunResult> {
+    if (!this.usesNats || !run_id) return this.post("fork", { run_id, session_id }, options);
+    return this.publish(session_id, `Fork of run ${run_id}`, { kind: "fork", from_run_id: run_id }, options);
+  }
+
+  rewind(run_id: string, options: TaskOptions = {}): Promise<RunResult> {
+    if (!this.usesNats) return this.post("rewind", { run_id }, options);
+    return this.publish(this.id, `Rewind to run ${run_id}`, { kind: "rewind", to_run_id: run_id }, options);
+  }
+
+  /** All of a folder's entries. */
+  async list(folder: string | FileInfo = "", { run_id, signal }: ReadOptions = {}): Promise<FileInfo[]> {
+    const entries: FileInfo[] = [];
+    for (let after: string | undefined = ""; after !== undefined; ) {
+      const response = await this.get("files", { raw_path: rawPath(folder), run_id, after }, signal);
+      const page = isJson(response) ? ((await response.json()) as Listing) : await response.body?.cancel();
+      if (page?.type !== "directory") throw new RefusedError("invalid_request", "This path is not a folder.");
+      entries.push(...page.entries);
+      after = page.next ?? undefined;
+    }
+    return entries;
+  }
+
+  /** The response streams the file's bytes. `end` is the last byte that is wanted, as in HTTP. */
+  async read(
+    file: string | FileInfo,
+    { run_id, range, signal }: ReadOptions & { range?: { start: number; end?: number } } = {},
+  ): Promise<Response> {
+    const headers = range && { range: `bytes=${range.start}-${range.end ?? ""}` };
+    const response = await this.get("files", { raw_path: rawPath(file), run_id }, signal, headers);
+    if (!isJson(response)) return response;
+    const { type } = (await response.json()) as FileInfo;
+    throw new RefusedError("invalid_request", `This path is a ${type}, not a file.`);
+  }
+
+  archive({ signal, ...query }: ReadOptions & { format?: "tar" | "tar.gz" } = {}): Promise<Response> {
+    return this.get("archive", query, signal);
+  }
+
+  /** For `git apply`. */
+  async patch({ signal, ...query }: DiffOptions = {}): Promise<string> {
+    return (await this.get("diff", query, signal)).text();
+  }
+
+  changes({ signal, ...query }: DiffOptions & { limit?: number } = {}): Promise<DiffSummary> {
+    return this.client.http.json(this.path("diff", { ...query, format: "summary" }), { signal });
+  }
+
+  private get usesNats(): boolean {
+    return this.client.usesNats && (this.options.agent_id !== undefined || !this.hasGateway);
+  }
+
+  private path(action: string, query: Query): string {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+    return `/sessions/${encodeURIComponent(this.id)}/${action}?${search}`;
+  }
+
+  private get(action: string, query: Query, signal?: AbortSignal, headers?: Record<string, string>): Promise<Response> {
+    return this.client.http.request(this.path(action, query), { signal, headers });
+  }
+
+  private publish(
+    session_id: string | undefined,
+    message: string,
+    task: Task,
+    options: TaskOptions,
+  ): Promise<RunResult> {
+    const { agent_id = "shell", user_id } = this.options;
+    return finish(this.client.task({ agent_id, user_id, session_id, message, signal: options.signal }, task), options);
+  }
+
+  /** The key makes a repeat succeed where only the first reply was lost. */
+  private async post(action: string, fields: Query, options: TaskOptions): Promise<RunResult> {
+    const { http } = this.client;
+    const signal = options.signal ?? AbortSignal.timeout(ACCEPT_MS);
+    const headers = { "content-type": "application/json", "idempotency-key": randomUUID() };
+    const body = JSON.stringify({ ...this.options, ...fields, background: true });
+    const send = (): Promise<RunRef> => http.json(this.path(action, {}), { method: "POST", headers, body, signal });
+    return this.follow(await http.insist(send, signal), options);
+  }
+
+  private async follow(run: RunRef, options: TaskOptions): Promise<RunResult> {
+    const handle = this.client.attach(run, options);
+    try {
+      return await finish(handle, options);
+    } finally {
+      if (options.signal?.aborted) await handle.cancel().catch(() => {});
+    }
+  }
+}
+
+async function finish(handle: RunHandle, { onEvent }: TaskOptions): Promise<RunResult> {
+  if (onEvent) for await (const event of handle) onEvent(event);
+  return handle.result();
+}
+
+function rawPath(file: string | FileInfo): string {
+  if (typeof file === "string") return Buffer.from(file).toString("base64url");
+  return file.raw_path ?? rawPath(file.path);
+}
+
+function isJson(response: Response): boolean {
+  return response.headers.get("content-type")?.startsWith("application/json") ?? false;
+}
