@@ -7,9 +7,11 @@ import { ComputerSettings } from "../../schemas/agent-computer.js";
 import type { Setup } from "../../schemas/agent-workspace.js";
 import { TurnRequested } from "../../schemas/requests.js";
 import type { Settings } from "../../schemas/settings/index.js";
+import type { SessionSummary } from "../../shared/db/reads.js";
 import { TurnFailure } from "../../shared/errors.js";
 import { fingerprint } from "../../shared/hash.js";
 import type { LockedSession } from "../../shared/session/ledger.js";
+import type { RunRecord } from "../../shared/session/run-record.js";
 import { gitImportScript } from "../../shared/workspace/import-scripts.js";
 import { isReserved, SETUP_OWNER } from "../../shared/workspace/reserved.js";
 import { providerOf, type Resolved } from "./catalogue.js";
@@ -18,6 +20,12 @@ import type { Candidate, SchedulerRows } from "./tables.js";
 
 const MIN_RECHECK_MS = 200;
 const MAX_RECHECK_MS = 5000;
+
+/** Read without a lock. */
+interface SetupReads {
+  readSession(id: string): Promise<SessionSummary | undefined>;
+  readRun(runId: string): Promise<RunRecord | undefined>;
+}
 
 /** A build carries its agent with it, so it does not matter what becomes of the agent meanwhile. */
 export function resolveBuild({ session_id, request, origin }: Candidate): Resolved | undefined {
@@ -31,7 +39,7 @@ export function resolveBuild({ session_id, request, origin }: Candidate): Resolv
  * being built, the turn is put off and the answer is "later". Throws `TurnFailure` where a build failed meanwhile.
  */
 export async function baseFor(
-  parts: SchedulerParts,
+  parts: SchedulerParts & { tables: SetupReads },
   candidate: Candidate,
   agent: AgentSettings,
 ): Promise<{ checkpoint: string | null } | "later"> {

@@ -11,7 +11,7 @@ import { patchOf } from "../../../shared/workspace/patch.js";
 import { batched, through } from "../../../shared/workspace/streams.js";
 import { membersOf, writeTar } from "../../../shared/workspace/tar-writer.js";
 import { differences } from "../../../shared/workspace/walk.js";
-import { ownSession } from "../access.js";
+import { ownSession, requireScope } from "../access.js";
 import type { App, Gateway } from "../context.js";
 import { HttpError } from "../http-errors.js";
 import { fileInfo, fromRawPath, listingPage, summaryOf } from "../workspace/descriptions.js";
@@ -63,6 +63,7 @@ export function workspaceFileRoutes(app: App, gateway: Gateway): void {
     const to = await snapshots.at(session, query.to, "session");
     // A fork is often compared with a run of its parent.
     const from = await (query.from ? snapshots.at(session, query.from, "owner") : snapshots.start(session, to));
+    if (from.other_session) requireScope(request.caller, config.access, from.other_session);
     const [before, after] = await Promise.all([snapshots.open(from), snapshots.open(to)]);
     const found = differences(before, after, { budget: new Budget(DIFF_STEPS), includeIgnored: query.include_ignored });
     try {

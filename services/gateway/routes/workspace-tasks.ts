@@ -12,7 +12,7 @@ import { checked } from "../../../shared/bus/versions.js";
 import { RefusedError } from "../../../shared/errors.js";
 import { putUpload } from "../../../shared/store/uploads.js";
 import { checkedArchive } from "../../../shared/workspace/archive-check.js";
-import { ownSession } from "../access.js";
+import { ownSession, requireScope } from "../access.js";
 import type { App, Gateway } from "../context.js";
 import { Snapshots } from "../workspace/snapshots.js";
 import { carryOutTask, existingSession, planRun, type TaskRun } from "../workspace/task-runs.js";
@@ -30,6 +30,7 @@ export function workspaceTaskRoutes(app: App, gateway: Gateway): void {
     const { params, query, body } = request;
     const session = await existingSession(gateway, request, params.session_id);
     const run = await planRun(gateway, request, params.session_id, session, { ...query, ...body });
+    requireScope(request.caller, "agents:run", run.agent_id);
     return carryOutTask(gateway, reply, run, body.command, { kind: "command", commit: body.commit });
   });
 
@@ -61,10 +62,9 @@ export function workspaceTaskRoutes(app: App, gateway: Gateway): void {
   });
 }
 
-/** In a scope of its own, where only JSON is parsed: any other body is an archive, whatever its type says. */
+/** In a scope of its own, where any body but JSON or a multipart form is an archive, whatever its type says. */
 function importRoute(app: App, gateway: Gateway): void {
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("application/json", { parseAs: "string" }, app.getDefaultJsonParser("error", "error"));
+  app.removeContentTypeParser(["text/plain", "application/x-www-form-urlencoded"]);
   app.addContentTypeParser("*", (_request, _payload, done) => done(null));
 
   const description =
@@ -73,8 +73,12 @@ function importRoute(app: App, gateway: Gateway): void {
   app.post("/sessions/:session_id/import", { config, schema }, async (request, reply) => {
     const { session_id } = request.params;
     const session = await existingSession(gateway, request, session_id);
-    const plan = (options: Fields | TaskOptions): Promise<TaskRun> =>
-      planRun(gateway, request, session_id, session, checked(TaskOptions, { ...request.query, ...options }));
+    const plan = async (options: Fields): Promise<TaskRun> => {
+      const given = checked(TaskOptions, { ...request.query, ...options });
+      const run = await planRun(gateway, request, session_id, session, given);
+      requireScope(request.caller, "agents:run", run.agent_id);
+      return run;
+    };
 
     if (request.body !== undefined) {
       const { url, ref, ...options } = checked(GitImportBody, request.body);

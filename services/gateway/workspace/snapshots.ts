@@ -12,6 +12,8 @@ export interface Snapshot {
   /** Null for the files that the session began with. */
   readonly run_id: string | null;
   readonly checkpoint: string | null;
+  /** Set where the run is another session's. */
+  readonly other_session?: string;
 }
 
 export class Snapshots {
@@ -34,7 +36,8 @@ export class Snapshots {
     if (!isReachable) throw new RefusedError("run_not_found", `Run ${runId} was not found in this session.`);
     if (!ended)
       throw new RefusedError("run_conflict", `Run ${runId} has not ended. Wait for it, or name an earlier one.`);
-    return { run_id: runId, checkpoint: ended.stopped_work ?? ended.recovery_point?.checkpoint ?? null };
+    const checkpoint = ended.stopped_work ?? ended.recovery_point?.checkpoint ?? null;
+    return { run_id: runId, checkpoint, other_session: ended.session_id === session.id ? undefined : ended.session_id };
   }
 
   /** Where the session's own work began: after the fork or imports that it opened with, else at its `setup` base. */

@@ -7,7 +7,7 @@ import { readSession, type SessionSummary } from "../../../shared/db/reads.js";
 import { RefusedError } from "../../../shared/errors.js";
 import { fingerprint } from "../../../shared/hash.js";
 import { isReserved, RESERVED_MESSAGE } from "../../../shared/workspace/reserved.js";
-import { ownSession } from "../access.js";
+import { actingUser, hasScope, ownSession } from "../access.js";
 import type { Gateway } from "../context.js";
 import { listRunnable } from "../directory.js";
 import { runOutput } from "../run-output.js";
@@ -39,8 +39,8 @@ export async function planRun(
   options: TaskOptions,
 ): Promise<TaskRun> {
   const { caller, headers } = request;
-  const named = caller.isIsolated ? undefined : options.user_id;
-  const user_id = named ?? (session ? session.user_id : (caller.user_id ?? null));
+  const user_id =
+    session && caller.isAdmin ? (options.user_id ?? session.user_id) : actingUser(caller, options.user_id);
   const key = headers["idempotency-key"];
   return {
     ...{ session_id, user_id, background: options.background ?? false },
@@ -55,7 +55,10 @@ async function defaultAgent(
   { caller }: FastifyRequest,
   session: SessionSummary | undefined,
 ): Promise<string> {
-  const agents = (await listRunnable(gateway, caller, "agent")).filter(({ is_factory }) => !is_factory);
+  const plain = (await listRunnable(gateway, caller, "agent")).filter(({ is_factory }) => !is_factory);
+  const allowed = plain.filter(({ id }) => hasScope(caller, "agents:run", id));
+  // A fork or a rewind runs nothing, so it needs no right to its agent.
+  const agents = allowed.length > 0 ? allowed : plain;
   const [last] = await gateway.db.query<{ component_id: string }>(
     "select component_id from runs where session_id = $1 and component_type = 'agent' order by session_seq desc limit 1",
     [session?.id ?? null],
@@ -74,7 +77,7 @@ export async function carryOutTask(
   message: string,
   task: Task,
 ): Promise<unknown> {
-  const { feed, queued } = await submit(gateway, { ...run, message, task });
+  const { feed, queued } = await submit(gateway, { ...run, message, task }, reply.request.caller);
   if (!background) return runOutput(await settled(gateway, feed));
   feed.close();
   const { run_id, session_id, agent_id } = run;
