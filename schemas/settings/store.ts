@@ -18,7 +18,7 @@ export const S3StoreSettings = z
     access_key_id: z.string().min(1).optional(),
     secret_access_key: z.string().min(1).optional(),
     /** For one request, with its retries. */
-    timeout_seconds: z.number().positive().default(120),
+    timeout_seconds: z.number().positive().max(3600).default(120),
   })
   .refine((store) => !store.access_key_id === !store.secret_access_key, {
     message: "Set both access_key_id and secret_access_key, or neither.",
@@ -45,9 +45,9 @@ export const RetentionSettings = z.strictObject({
   /** For the files of a failed or cancelled turn. */
   stopped_work_days: z.number().nonnegative().default(7),
   /** How often the checkpointer collects garbage. Zero leaves it to `turnkeep gc`. */
-  collect_every_seconds: z.number().nonnegative().default(900),
+  collect_every_seconds: z.number().nonnegative().max(604_800).default(900),
   /** How long a pack outlives its last use, for readers that found it before: downloads, diffs and forks. */
-  grace_seconds: z.number().nonnegative().default(3600),
+  grace_seconds: z.number().nonnegative().default(600),
 });
 export type RetentionSettings = z.infer<typeof RetentionSettings>;
 

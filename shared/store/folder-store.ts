@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, open, opendir, rename, rm, stat } from "node:fs/promises";
+import { link, mkdir, open, opendir, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { errorCode } from "../errors.js";
 import { MissingObjectError, type Range, type Store, type StoredObject } from "./store.js";
@@ -52,8 +52,10 @@ export class FolderStore implements Store {
     }
   }
 
-  delete(key: string): Promise<void> {
-    return rm(join(this.root, key), { force: true });
+  async delete(key: string): Promise<void> {
+    await rm(join(this.root, key), { force: true });
+    // A session's folder bears its name, so it goes with its last upload.
+    if (key.startsWith("uploads/")) await rmdir(dirname(join(this.root, key))).catch(() => {});
   }
 
   async *list(prefix: string): AsyncIterable<StoredObject> {
@@ -95,14 +97,17 @@ export class FolderStore implements Store {
   }
 
   private async inFolderOf<Result>(path: string, action: () => Promise<Result>): Promise<Result> {
-    try {
-      return await action();
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") throw error;
+    // More than twice, since a folder that has just been made is empty, and `delete` may remove it.
+    for (let tries = 1; ; tries++) {
+      try {
+        return await action();
+      } catch (error) {
+        if (errorCode(error) !== "ENOENT" || tries === 4) throw error;
+      }
+      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      for (let folder = dirname(path); folder !== this.root; folder = dirname(folder))
+        await syncFolder(dirname(folder));
     }
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    for (let folder = dirname(path); folder !== this.root; folder = dirname(folder)) await syncFolder(dirname(folder));
-    return action();
   }
 }
 

@@ -30,17 +30,23 @@ export async function putUpload(
     pending = [];
     pendingBytes = 0;
   };
-  for await (const bytes of content) {
-    hash.update(bytes);
-    size += bytes.length;
-    for (let offset = 0; offset < bytes.length; offset += PART_BYTES) {
-      const piece = bytes.subarray(offset, offset + PART_BYTES);
-      pending.push(piece);
-      pendingBytes += piece.length;
-      if (pendingBytes >= PART_BYTES) await putPart();
+  try {
+    for await (const bytes of content) {
+      hash.update(bytes);
+      size += bytes.length;
+      for (let offset = 0; offset < bytes.length; offset += PART_BYTES) {
+        const piece = bytes.subarray(offset, offset + PART_BYTES);
+        pending.push(piece);
+        pendingBytes += piece.length;
+        if (pendingBytes >= PART_BYTES) await putPart();
+      }
     }
+    if (pendingBytes > 0) await putPart();
+  } catch (error) {
+    // The session may never come to exist, and then nothing else would remove them.
+    for (const name of parts) await store.delete(uploadsOf(sessionId) + name).catch(() => {});
+    throw error;
   }
-  if (pendingBytes > 0) await putPart();
   const stored = { sha256: hash.digest("hex"), size };
   await store.put(uploadsOf(sessionId) + stored.sha256, Buffer.from(JSON.stringify({ v: 1, parts })));
   return stored;
