@@ -17,7 +17,10 @@ import { answerError, HttpError } from "./http-errors.js";
 import { checkExposure, guardOrigins } from "./origins.js";
 import { discoveryRoutes } from "./routes/discovery.js";
 import { turnkeepRoutes } from "./routes/index.js";
+import { queueRoutes } from "./routes/queue.js";
 import { runRoutes } from "./routes/runs.js";
+import { sessionRoutes } from "./routes/sessions.js";
+import { socketRoutes } from "./routes/sockets.js";
 
 /** For a request to arrive in full. Its answer may take any time. */
 const RECEIVE_MS = 3_600_000;
@@ -66,7 +69,8 @@ async function assemble(app: App, gateway: Gateway): Promise<GuardedRoute[]> {
   await guardOrigins(app, gateway.settings.gateway);
   await serveApiDocs(app);
   const routes = guardRoutes(app, gateway);
-  for (const add of [runRoutes, discoveryRoutes, ...turnkeepRoutes]) add(app, gateway);
+  for (const add of [runRoutes, socketRoutes, sessionRoutes, discoveryRoutes, ...turnkeepRoutes, queueRoutes])
+    add(app, gateway);
   await serveApiPage(app);
   return routes;
 }

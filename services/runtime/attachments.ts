@@ -1,4 +1,4 @@
-import { closeSync, lstatSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { chmodSync, closeSync, lstatSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import { extname } from "node:path";
 import { computerPaths, type StagedAttachment } from "../../schemas/frames.js";
 import { toByteString } from "../../shared/checkpoint/tree.js";
@@ -20,7 +20,12 @@ export async function stageAttachments(
   let folder: string = computerPaths.workspace;
   for (const name of [".agno", "uploads", token(runId)]) {
     folder += `/${name}`;
-    if (name !== token(runId) && lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) continue;
+    const found = lstatSync(folder, { throwIfNoEntry: false });
+    if (found?.isDirectory() && !folder.endsWith(`/uploads/${token(runId)}`)) {
+      // An earlier turn may have closed it, which would otherwise fail every later turn that has attachments.
+      if ((found.mode & 0o700) !== 0o700) chmodSync(folder, found.mode | 0o700);
+      continue;
+    }
     removeTree(toByteString(folder));
     mkdirSync(folder);
   }
