@@ -5,7 +5,9 @@ import { useDeployment } from "../support/deployment.js";
 import { gate } from "../support/gate.js";
 import { collect, newId } from "../support/http.js";
 
-const workflows = { careful: { steps: [{ name: "deploy", agent: "shell", confirm: true }] } };
+const workflows = {
+  careful: { steps: [{ name: "deploy", agent: "shell", confirm: true, message: "echo first >> log" }] },
+};
 const deployment = useDeployment({ settings: { workflows } });
 const indexes = (events) => events.map((event) => event.event_index);
 
@@ -75,8 +77,7 @@ describe.each(["nats", "http"])("the client over %s", (over) => {
   test("follows a run through a pause, which holds the session, and can answer or cancel it", async () => {
     const client = await clientOf(deployment, over);
     const session_id = newId();
-    const start = () =>
-      client.run({ agent_id: "careful", component_type: "workflow", session_id, message: "echo first >> log" });
+    const start = () => client.run({ agent_id: "careful", component_type: "workflow", session_id, message: "go" });
     const run = start();
     let behind: unknown;
     for await (const event of run) {

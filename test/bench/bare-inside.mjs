@@ -1,0 +1,130 @@
+// Runs in the bare container: the scripted model on loopback, and the ways of taking a turn that keep nothing.
+import { execFileSync, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { createReadStream, lstatSync, mkdirSync, readdirSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { createServer } from "node:http";
+import { createInterface } from "node:readline";
+import { PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { answerFromScript } from "../../dist/shared/worker/scripted-model/scripted-model.js";
+
+const SDK = "/opt/turnkeep/node_modules/@anthropic-ai/claude-agent-sdk";
+const CLAUDE = `${SDK}-linux-${process.arch}/claude`;
+
+const model = createServer(async (request, response) => {
+  if (request.method !== "POST") return response.writeHead(404).end();
+  const { status, headers, body } = answerFromScript({ path: request.url, body: await buffer(request) });
+  response.writeHead(status, headers).end(Buffer.concat(body));
+}).listen(7701, "127.0.0.1");
+await once(model, "listening");
+mkdirSync("/runtime/claude");
+const env = {
+  ...{ PATH: process.env.PATH, HOME: "/home/agent", SHELL: "/bin/bash", CLAUDE_CONFIG_DIR: "/runtime/claude" },
+  ...{
+    ANTHROPIC_BASE_URL: "http://127.0.0.1:7701",
+    ANTHROPIC_API_KEY: "made-up",
+    ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+  },
+  ...{ CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1", CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1" },
+  ...{ DISABLE_TELEMETRY: "1", DISABLE_ERROR_REPORTING: "1", DISABLE_AUTOUPDATER: "1" },
+};
+
+async function openClaude(resume) {
+  const { query } = await import(`${SDK}/sdk.mjs`);
+  const prompt = new PassThrough({ objectMode: true });
+  const options = {
+    ...{
+      cwd: "/workspace",
+      env,
+      resume,
+      pathToClaudeCodeExecutable: CLAUDE,
+      settingSources: ["project"],
+      includePartialMessages: true,
+    },
+    ...{
+      systemPrompt: { type: "preset", preset: "claude_code" },
+      permissionMode: "bypassPermissions",
+      allowDangerouslySkipPermissions: true,
+    },
+  };
+  const messages = query({ prompt, options });
+  const turn = async (content) => {
+    prompt.write({ type: "user", parent_tool_use_id: null, message: { role: "user", content } });
+    for (;;) {
+      const { value } = await messages.next();
+      if (value.type !== "result") continue;
+      if (value.is_error || value.num_turns < 2) throw new Error(`The turn ran no tool: ${JSON.stringify(value)}`);
+      return value.session_id;
+    }
+  };
+  return { turn, close: () => prompt.end() };
+}
+
+async function openPeer() {
+  const peerEnv = {
+    ...env,
+    PATH: `/peers/node_modules/.bin:${env.PATH}`,
+    SANDBOX_AGENT_REQUIRE_PREINSTALL: "1",
+    CLAUDE_CODE_EXECUTABLE: CLAUDE,
+  };
+  peerEnv.PATH += `:${SDK}-linux-${process.arch}`;
+  spawn("sandbox-agent", ["server", "--no-telemetry", "--no-token", "--host", "127.0.0.1", "--port", "2468"], {
+    env: peerEnv,
+    stdio: "ignore",
+  });
+  const { SandboxAgent } = await import("/peers/node_modules/sandbox-agent/dist/index.js");
+  const agent = await SandboxAgent.connect({ baseUrl: "http://127.0.0.1:2468" });
+  const session = await agent.createSession({ agent: "claude", cwd: "/workspace", mode: "bypassPermissions" });
+  return (text) => session.prompt([{ type: "text", text }]);
+}
+
+function walk(folder) {
+  let entries = 0;
+  for (const name of readdirSync(folder))
+    entries += 1 + (lstatSync(`${folder}/${name}`).isDirectory() ? walk(`${folder}/${name}`) : 0);
+  return entries;
+}
+
+async function hashOf(stream, each = () => {}) {
+  const hash = createHash("sha256");
+  for await (const bytes of stream) await each(bytes, hash.update(bytes));
+  return hash.digest("hex");
+}
+
+let [alive, peer, conversation] = [];
+const calls = {
+  unpack: (name) => void execFileSync("tar", ["-xf", `/exchange/${name}`, "-C", "/workspace"]),
+  walk: () => walk("/workspace"),
+  shell: (script) => execFileSync("bash", ["-c", script], { cwd: "/workspace", encoding: "utf8" }),
+  keptAlive: async (prompt) => {
+    alive ??= await openClaude();
+    await alive.turn(prompt);
+  },
+  peer: async (prompt) => {
+    peer ??= await openPeer();
+    await peer(prompt);
+  },
+  /** A fresh process takes the turn. Then all is archived, synced, read back and compared. */
+  wholeArchive: async (prompt) => {
+    const fresh = await openClaude(conversation);
+    conversation = await fresh.turn(prompt);
+    fresh.close();
+    const file = await open("/exchange/whole.tar", "w");
+    const tar = spawn("tar", ["-b", "2048", "-cf", "-", "-C", "/", "workspace", "runtime/claude/projects"], {
+      stdio: ["ignore", "pipe", "ignore"],
+    });
+    const written = await hashOf(tar.stdout, (bytes) => file.write(bytes));
+    await file.sync();
+    await file.close();
+    if (written !== (await hashOf(createReadStream("/exchange/whole.tar", { highWaterMark: 1 << 20 }))))
+      throw new Error("It differs.");
+  },
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [name, ...args] = JSON.parse(line);
+  console.log(JSON.stringify((await calls[name](...args)) ?? null));
+}
+process.exit();

@@ -1,0 +1,130 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { decode, encode } from "@msgpack/msgpack";
+import { connect } from "nats";
+import { answerFromScript } from "../../../dist/shared/worker/scripted-model/scripted-model.js";
+import { interleave, median, timed } from "../report.mjs";
+import { CORE, completed } from "../stack.mjs";
+
+const SESSIONS = 32;
+const ROOM = { worker: { max_concurrency: SESSIONS, max_warm_computers: SESSIONS, pause_after_seconds: 30 } };
+/** agno 3.0's durable queue, with no sandbox and no checkpoint, as measured elsewhere on a machine of this size. */
+const AGNO = { latencyMs: (53 + 64) / 2, runsPerSecond: (11 + 18) / 2 };
+
+/** The thinnest client there can be, so that the same one serves Turnkeep and the floor. */
+export async function openDriver(bench, namespace) {
+  const nats = await connect({ servers: bench.nats.url, token: bench.nats.token, noAsyncTraces: true });
+  bench.after(() => nats.close());
+  const waiting = new Map();
+  const hear = (id, what) => waiting.get(id)?.(what);
+  nats.subscribe("floor.run.*", { callback: (_, message) => hear(message.subject.split(".")[2], message.string()) });
+  nats.subscribe(`turnkeep.${namespace}.run.>`, {
+    callback: (_, message) => {
+      const { run_id, event, content } = decode(message.data);
+      hear(
+        run_id,
+        {
+          RunStarted: "started",
+          RunCompleted: "completed",
+          RunError: new Error(content),
+          RunRefused: new Error("refused"),
+        }[event],
+      );
+    },
+  });
+  /** Resolves, once the turn has completed, with the milliseconds until it started. */
+  const follow = (publish) =>
+    new Promise((resolve, reject) => {
+      const [id, sentAt] = [randomUUID(), performance.now()];
+      let startedMs;
+      waiting.set(id, (what) => {
+        if (what instanceof Error) reject(what);
+        if (what === "started") startedMs = performance.now() - sentAt;
+        if (what === "completed") waiting.delete(id) && resolve(startedMs);
+      });
+      publish(id);
+    });
+  const request = (run_id, session_id) =>
+    encode({ type: "turn.requested", v: 1, run_id, session_id, agent_id: "shell", message: "true" });
+  return {
+    turn: (session) => follow((id) => nats.publish(`turnkeep.${namespace}.turn.${session}`, request(id, session))),
+    floorTurn: () => follow((id) => nats.publish("floor.hop.0", id)),
+  };
+}
+
+/** Turns a second, while each session takes `each` turns, one after another. */
+async function rate(turn, sessions, each) {
+  const take = async (session) => {
+    for (let taken = 0; taken < each; taken++) await turn(`s${session}`);
+  };
+  return (
+    (sessions * each * 1000) /
+    (await timed(() => Promise.all(Array.from({ length: sessions }, (_, session) => take(session)))))
+  );
+}
+
+/** On an idle system: a turn's after-effects have settled before the next is sent. */
+const alone = (turn) => () => sleep(10).then(() => turn("s0"));
+
+export async function floor(bench, report) {
+  const { settings } = await bench.deploy({ provider: "idle", ...ROOM });
+  await bench.spawnWith("floor.mjs", {
+    postgres: bench.postgres.url,
+    nats: { url: bench.nats.url, token: bench.nats.token },
+  });
+  const { turn, floorTurn } = await openDriver(bench, settings.namespace);
+  const rates = await interleave(
+    { rounds: 5, warmUp: 2 },
+    { ours: () => rate(turn, SESSIONS, 15), floor: () => rate(floorTurn, SESSIONS, 15) },
+  );
+  const latencies = await interleave({ rounds: 200, warmUp: 20 }, { ours: alone(turn), floor: alone(floorTurn) });
+  const latency = report.times("submit to RunStarted", latencies.ours) / report.times("the floor", latencies.floor);
+  report.compare("submit to RunStarted ÷ floor", latency, { atMost: 2 });
+  const share =
+    report.figure("Turnkeep", median(rates.ours), "turns/s") /
+    report.figure("the floor", median(rates.floor), "turns/s");
+  report.compare("turns a second ÷ floor", share, { atLeast: 0.5 });
+}
+
+export async function shell(bench, report) {
+  const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
+  const rates = await interleave({ rounds: 5, warmUp: 2 }, { ours: () => rate(turn, SESSIONS, 10) });
+  const latencies = await interleave({ rounds: 200, warmUp: 20 }, { ours: alone(turn) });
+  report.compare(
+    "shell: submit to RunStarted ÷ agno's",
+    report.times("submit to RunStarted", latencies.ours) / AGNO.latencyMs,
+    { atMost: 0.25 },
+  );
+  report.compare(
+    "shell: turns a second ÷ agno's",
+    report.figure("Turnkeep", median(rates.ours), "turns/s") / AGNO.runsPerSecond,
+    { atLeast: 5 },
+  );
+}
+
+export async function workers(bench, report) {
+  const [MODEL_MS, SLOTS] = [2000, 2];
+  const model = createServer(async (request, response) => {
+    const { status, headers, body } = answerFromScript({ path: request.url, body: await buffer(request) });
+    await sleep(MODEL_MS);
+    response.writeHead(status, headers).end(Buffer.concat(body));
+  });
+  await once(model.listen(0, "127.0.0.1"), "listening");
+  bench.after(() => model.close());
+  const models = { anthropic: { base_url: `http://127.0.0.1:${model.address().port}`, api_key: "made-up" } };
+  const { client, start } = await bench.deploy({ models, worker: { max_concurrency: SLOTS } }, CORE);
+
+  let [running, alone] = [0];
+  for (const count of [1, 2, 4]) {
+    for (; running < count; running++) await start(["sandbox-docker"]);
+    const turn = (session) =>
+      completed(client.run({ agent_id: "claude", session_id: `${count}-${session}`, message: "hello" }));
+    await rate(turn, count * SLOTS, 1);
+    const measured = report.figure(`${count} × ${SLOTS} slots`, await rate(turn, count * SLOTS, 6), "turns/s");
+    alone ??= measured;
+    if (count > 1) report.compare(`${count} workers ÷ linear`, measured / (alone * count), { atLeast: 0.9 });
+  }
+}
