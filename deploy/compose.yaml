@@ -1,0 +1,121 @@
+# Turnkeep on one machine, each service in a container of its own. See docs/deployment.md.
+name: turnkeep
+
+x-service: &service
+  image: ${TURNKEEP_IMAGE:-turnkeep-service:0.1.0}
+  restart: unless-stopped
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges:true]
+  healthcheck:
+    test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/ready').then((r) => process.exit(r.ok ? 0 : 1))"]
+    interval: ${TURNKEEP_HEALTH_INTERVAL:-10s}
+    timeout: 10s
+    start_period: 2m
+  volumes:
+    - &configuration ${TURNKEEP_CONFIG_FILE:-./compose.turnkeep.yaml}:/etc/turnkeep/turnkeep.yaml:ro
+  depends_on:
+    postgres: { condition: service_healthy }
+    s3: { condition: service_healthy }
+    nats: { condition: service_started }
+
+x-environment: &environment
+  TURNKEEP_CONFIG: /etc/turnkeep/turnkeep.yaml
+  TURNKEEP_NATS_TOKEN: ${NATS_TOKEN:?Set it in deploy/.env, as docs/deployment.md shows}
+  S3_SECRET_KEY: ${S3_SECRET_KEY:?Set it in deploy/.env, as docs/deployment.md shows}
+  TURNKEEP_SCRIPTED: ${TURNKEEP_SCRIPTED:-false}
+
+x-database: &database
+  TURNKEEP_POSTGRES_URL: postgres://turnkeep:${POSTGRES_PASSWORD:?Set it in deploy/.env, as docs/deployment.md shows}@postgres/turnkeep
+
+services:
+  postgres:
+    image: ${POSTGRES_IMAGE:-postgres:17}
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: turnkeep
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    volumes: [postgres:/var/lib/postgresql/data]
+    healthcheck:
+      # Over TCP, because the server that sets up a new database answers on the socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=turnkeep]
+      interval: 2s
+      start_period: 2m
+
+  nats:
+    image: ${NATS_IMAGE:-nats:2.11}
+    restart: unless-stopped
+    command: [--jetstream, --store_dir=/data, "--auth=${NATS_TOKEN}"]
+    volumes: [nats:/data]
+
+  s3:
+    image: ${S3_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
+    restart: unless-stopped
+    entrypoint: [sh, -c, mkdir -p /data/turnkeep && exec minio server /data --quiet]
+    environment:
+      MINIO_ROOT_USER: turnkeep
+      MINIO_ROOT_PASSWORD: ${S3_SECRET_KEY}
+      MINIO_BROWSER: "off"
+      MINIO_UPDATE: "off"
+    volumes: [s3:/data]
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, http://127.0.0.1:9000/minio/health/cluster]
+      interval: 2s
+      start_period: 2m
+
+  scheduler:
+    <<: *service
+    command: [serve, scheduler]
+    environment: &with-database
+      <<: [*environment, *database]
+
+  committer:
+    <<: *service
+    command: [serve, committer]
+    environment: *with-database
+
+  checkpointer:
+    <<: *service
+    command: [serve, checkpointer]
+    environment: *with-database
+
+  notifier:
+    <<: *service
+    command: [serve, notifier]
+    environment: *with-database
+
+  gateway:
+    <<: *service
+    command: [serve, gateway]
+    environment:
+      <<: [*environment, *database]
+      OS_SECURITY_KEY: ${OS_SECURITY_KEY:?Set it in deploy/.env, as docs/deployment.md shows}
+    ports: ["${TURNKEEP_LISTEN:-127.0.0.1:7777}:7777"]
+
+  # Add more with --scale worker=N. Only workers hold the models' keys, and they have no database.
+  worker:
+    <<: *service
+    command: [serve, sandbox-docker]
+    # Whoever reaches the engine's socket is root on its machine, whatever their user in here.
+    user: "0:0"
+    environment:
+      <<: *environment
+      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    volumes:
+      - *configuration
+      - ${TURNKEEP_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+    # Longer than worker.drain_seconds, plus the time to save what stopped turns had done.
+    stop_grace_period: 1m
+    # So that workers stop first, while the services that end their turns still run.
+    depends_on:
+      scheduler: { condition: service_healthy }
+      committer: { condition: service_started }
+      checkpointer: { condition: service_started }
+
+volumes:
+  postgres:
+  nats:
+  s3:
