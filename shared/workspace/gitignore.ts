@@ -46,38 +46,38 @@ function parseRule(line: ByteString, depth: number): Rule | undefined {
   if (pattern === "") return undefined;
 
   const isAnchored = pattern.includes("/");
-  const names = pattern.replace(/^\//, "").split("/");
-  const glob: Array<NameGlob | typeof RUN> = [];
-  for (const [at, name] of names.entries()) {
-    const parsed = parseName(name);
-    if (!parsed) return undefined;
-    if (!isAnchored || !/^\*{2,}$/.test(name)) glob.push(parsed);
-    // At the end, it takes what is inside a folder but not the folder itself.
-    else if (at === names.length - 1) glob.push([RUN], RUN);
-    else glob.push(RUN);
-  }
-  return { line, isNegated, onlyDirectories, depth: isAnchored ? depth : null, glob };
+  const names = parseNames(pattern.replace(/^\//, ""));
+  const glob = names?.flatMap((name, at): Glob<NameGlob> => {
+    if (!isAnchored || name.length < 2 || name.some((item) => item !== RUN)) return [name];
+    // At the end, `**` takes what is inside a folder but not the folder itself.
+    return at === names.length - 1 ? [[RUN], RUN] : [RUN];
+  });
+  return glob && { line, isNegated, onlyDirectories, depth: isAnchored ? depth : null, glob };
 }
 
 /** Undefined for a malformed pattern, which matches nothing. */
-function parseName(pattern: ByteString): NameGlob | undefined {
-  const glob: Array<NameGlob[number]> = [];
+function parseNames(pattern: ByteString): NameGlob[] | undefined {
+  const names: NameGlob[] = [];
+  let name: Array<NameGlob[number]> = [];
   for (let at = 0; at < pattern.length; at++) {
     const byte = pattern[at];
     if (byte === "[") {
       const set = parseSet(pattern, at + 1);
       if (!set) return undefined;
-      glob.push(set.has);
+      name.push(set.has);
       at = set.end;
-    } else if (byte === "*") glob.push(RUN);
-    else if (byte === "?") glob.push(() => true);
+    } else if (byte === "*") name.push(RUN);
+    else if (byte === "?") name.push(() => true);
     else {
       const literal = byte === "\\" ? pattern[++at] : byte;
       if (literal === undefined) return undefined;
-      glob.push(literal);
+      if (literal === "/") {
+        names.push(name);
+        name = [];
+      } else name.push(literal);
     }
   }
-  return glob;
+  return [...names, name];
 }
 
 function parseSet(pattern: ByteString, start: number): { has(byte: string): boolean; end: number } | undefined {
