@@ -3,7 +3,7 @@ import { ProviderName } from "./ids.js";
 
 const positiveInteger = z.number().int().positive();
 
-/** What one computer may use. Workspace, home and /tmp are held in memory, and count towards `memory_mb`. */
+/** What one computer may use. Files that are held in memory count towards `memory_mb`. */
 export const ComputerLimits = z.strictObject({
   cpus: z.number().positive().default(2),
   memory_mb: positiveInteger.default(4096),
@@ -22,5 +22,7 @@ export const ComputerSettings = z.object({
   provider: ProviderName.optional(),
   image: z.string().min(1).optional(),
   network: z.enum(["none", "isolated"]).default("none"),
+  /** On `disk`, the workspace does not count towards `limits.memory_mb`. */
+  workspace_storage: z.enum(["memory", "disk"]).default("memory"),
   limits: ComputerLimits.prefault({}),
 });
