@@ -57,7 +57,8 @@ export class Factory {
   /** Resolves once the run's blueprint is on the shelf. Undefined where a call is under way already, or none can start. */
   start(request: TurnRequested): Promise<void> | undefined {
     const { run_id, session_id, user_id = null, trusted: { claims = {}, scopes = [] } = {} } = request;
-    if (this.isStopping || this.calls.has(run_id) || this.calls.size >= this.settings.max_concurrency) return undefined;
+    const isFull = Math.max(this.calls.size, this.threads.size) >= this.settings.max_concurrency;
+    if (this.isStopping || isFull || this.calls.has(run_id)) return undefined;
     const context = { run_id, session_id, user_id, input: this.inputOf(request), trusted: { claims, scopes } };
     const call = this.build({ module: this.module, context })
       // A call that our own stop has cut short is no failure: the next scheduler makes it again.
@@ -96,7 +97,7 @@ export class Factory {
       execArgv: [],
       resourceLimits: { maxOldGenerationSizeMb: memory_mb },
     });
-    this.threads.add(thread);
+    this.threads.add(thread.once("exit", () => this.threads.delete(thread)));
     const answer = new Promise<FactoryAnswer>((resolve, reject) => {
       thread.once("message", resolve).on("error", reject);
       thread.once("exit", (code) => reject(new Error(`It exited with status ${code}, and gave no answer.`)));
@@ -105,8 +106,7 @@ export class Factory {
     try {
       return await within(timeout_seconds * 1000, answer, () => new Error(late));
     } finally {
-      this.threads.delete(thread);
-      // Not waited for: a thread inside a blocking system call ends only when that returns.
+      // Not waited for: a thread inside a blocking system call ends only when that returns, and counts until then.
       void thread.terminate();
     }
   }
