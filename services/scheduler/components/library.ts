@@ -113,13 +113,13 @@ export class Library implements Catalogue {
   private async resolveFrom(origin: Origin, candidate: Candidate): Promise<Resolved> {
     const { settings, shelf } = this.parts;
     const { request, turn } = candidate;
-    const { agent_id: id, run_id, message, task } = request;
+    const { agent_id: id, run_id, message } = request;
     const { version } = origin;
     const definition = await this.definitionFor(origin, candidate);
     const casting = new Casting(settings, shelf, { id, ...origin });
-    // No step runs unless all could. A command or an import uses the first step's computer.
+    // No step runs unless all could.
     const cast = await (turn.step ? casting.cast(definition, turn.step.index) : casting.check(definition));
-    if (definition.type !== "workflow" || task) return { ...cast, message, version, route: null };
+    if (definition.type !== "workflow") return { ...cast, message, version, route: null };
 
     const workflow: WorkflowSettings = definition.config;
     const step = turn.step ?? (stepAt(workflow, 0) as Step);
