@@ -60,6 +60,8 @@ export const CheckpointLimits = z.object({
   home_bytes: Count,
   conversation_bytes: Count,
   entries: Count,
+  /** What all files that the computer holds in memory may take together. */
+  memory: z.object({ bytes: Count, holds_workspace: z.boolean() }).optional(),
 });
 export type CheckpointLimits = z.infer<typeof CheckpointLimits>;
 

@@ -5,6 +5,7 @@ import * as internal from "./internal.js";
 import * as requests from "./requests.js";
 import { RunMessage } from "./run-events.js";
 import { SessionEvent } from "./session-events.js";
+import { LastGoodReply, LastGoodRequested, PinCommand } from "./storage.js";
 
 export interface Subject<Message extends z.ZodType = z.ZodType> {
   /** Each `<name>` stands for an id. */
@@ -138,6 +139,18 @@ export const subjects = {
     about: "Deletes a session.",
     message: internal.SessionDelete,
     reply: internal.Done,
+  },
+  pin: {
+    pattern: "checkpointer.pin",
+    about: "Pins or unpins a run's files.",
+    message: PinCommand,
+    reply: internal.DoneOrRefused,
+  },
+  lastGood: {
+    pattern: "checkpointer.last-good",
+    about: "Finds a session's newest recovery point that is whole.",
+    message: LastGoodRequested,
+    reply: LastGoodReply,
   },
   warmOffer: {
     pattern: "worker.<worker>.offer",

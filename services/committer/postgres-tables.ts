@@ -1,7 +1,8 @@
 import type { Spend, Usage } from "../../schemas/output.js";
 import type { QueueSettings } from "../../schemas/settings/queue.js";
 import type { Database, Transaction } from "../../shared/db/database.js";
-import { decodeRequest, locateCheckpoint, readAllRunEvents, readReplayPage } from "../../shared/db/reads.js";
+import { holdCheckpoint } from "../../shared/db/holds.js";
+import { decodeRequest, readAllRunEvents, readReplayPage } from "../../shared/db/reads.js";
 import { clearOutbox, sessionLedger } from "../../shared/db/session-ledger.js";
 import { preview } from "../../shared/text.js";
 import {
@@ -109,7 +110,7 @@ function spendRows(tx: Transaction, day: number): Pick<OutputRows, "addSpend" | 
 function endingRows(tx: Transaction): EndingRows {
   return {
     ...streamRows(tx),
-    isIntact: async (checkpoint) => (await locateCheckpoint(tx, checkpoint)) !== undefined,
+    isIntact: async (checkpoint) => (await holdCheckpoint(tx, checkpoint)) !== undefined,
     readOpenRuns: async (sessionId) =>
       (await tx.query<OpenRunRow>(`${OPEN_RUNS} where session_id = $1`, [sessionId])).map(openRun),
 

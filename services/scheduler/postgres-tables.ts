@@ -5,10 +5,10 @@ import type { QueueSettings } from "../../schemas/settings/queue.js";
 import type { Head } from "../../shared/bus/announcer.js";
 import { encode } from "../../shared/codec.js";
 import type { Database, Queryable, Transaction } from "../../shared/db/database.js";
+import { holdCheckpoint } from "../../shared/db/holds.js";
 import {
   type Deployment,
   decodeRequest,
-  locateCheckpoint,
   readDeployment,
   readLiveWorkers,
   readRun,
@@ -135,7 +135,7 @@ export function postgresTables(db: Database, queue: QueueSettings): SchedulerTab
 
 function schedulerRows(tx: Transaction, queue: QueueSettings, depth: QueueDepth): SchedulerRows {
   return {
-    locateCheckpoint: (id) => locateCheckpoint(tx, id),
+    locateCheckpoint: (id) => holdCheckpoint(tx, id),
 
     queueStanding: async (request, provider) => {
       type Row = Omit<QueueStanding, "earlier" | "full"> & {

@@ -37,7 +37,7 @@ export async function sendBytes(stream: Duplex, bytes: Uint8Array): Promise<void
 
 /** Throws where the stream ends first: an end in the middle of an exchange is never a result. */
 export async function receiveBytes(stream: Duplex, length: number): Promise<Buffer> {
-  const parts: Buffer[] = [];
+  let whole: Buffer | undefined;
   for (let missing = length; missing > 0; ) {
     if (stream.destroyed || stream.readableEnded) throw reasonOf(stream);
     // Never more than is there: asking for more would raise the stream's buffer limit.
@@ -45,11 +45,13 @@ export async function receiveBytes(stream: Duplex, length: number): Promise<Buff
     if (part === null) {
       await nextEvent(stream, "readable", "end", "close");
     } else {
-      parts.push(part);
-      missing -= part.length;
+      if (part.length === length) return part;
+      // Copied as they come, since a list of tiny parts would take far more than their bytes.
+      whole ??= Buffer.allocUnsafe(length);
+      missing -= part.copy(whole, length - missing);
     }
   }
-  return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
+  return whole ?? Buffer.alloc(0);
 }
 
 export async function receive<Schema extends z.ZodType>(

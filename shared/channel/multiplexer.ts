@@ -5,6 +5,7 @@
 import { Duplex } from "node:stream";
 import { Failure } from "../../schemas/errors.js";
 import { MiB } from "../../schemas/limits.js";
+import { ByteWriter } from "../checkpoint/bytes.js";
 import { decode, encode } from "../codec.js";
 import { TurnFailure, toFailure } from "../errors.js";
 import { encodeFrame, type Frame, FrameParser, FrameType, MAX_FRAME_BYTES, ProtocolError } from "./frames.js";
@@ -13,13 +14,21 @@ import { encodeFrame, type Frame, FrameParser, FrameType, MAX_FRAME_BYTES, Proto
 const WINDOW_BYTES = 2 * MiB;
 /** Unread bytes that all streams may hold together. */
 const MAX_UNREAD_BYTES = 64 * MiB;
+/** Each costs far more than one byte, so what arrives beyond these is joined into one. */
+const MAX_UNREAD_PIECES = 256;
 const MAX_STREAMS = 256;
 const MAX_QUEUED_CONTROL_FRAMES = 16_384;
+
+interface Queued {
+  readonly stream: number;
+  readonly frame: Buffer;
+  onSent?(): void;
+}
 
 export class Multiplexer {
   private readonly streams = new Map<number, MuxStream>();
   private readonly control: Buffer[] = [];
-  private data: Array<{ stream: number; frame: Buffer }> = [];
+  private data: Queued[] = [];
   private readonly parser = new FrameParser();
   private readonly closing = new AbortController();
   private nextId: number;
@@ -63,8 +72,8 @@ export class Multiplexer {
   private add(id: number): MuxStream {
     const stream = new MuxStream(id, {
       sendControl: (frame) => this.sendControl(frame),
-      sendData: (frame) => {
-        this.data.push({ stream: id, frame });
+      sendData: (frame, onSent) => {
+        this.data.push({ stream: id, frame, onSent });
         this.scheduleFlush();
       },
       forget: (isReset) => {
@@ -85,7 +94,7 @@ export class Multiplexer {
         else this.streams.get(frame.stream)?.receive(frame);
       }
       let unread = 0;
-      for (const stream of this.streams.values()) unread += stream.readableLength;
+      for (const stream of this.streams.values()) unread += stream.unreadBytes;
       if (unread > MAX_UNREAD_BYTES) throw new ProtocolError("The channel holds too many unread bytes.");
     } catch (error) {
       this.close(error as Error);
@@ -122,7 +131,8 @@ export class Multiplexer {
     while (!this.closed.aborted && !this.channel.writableNeedDrain && this.control.length + this.data.length > 0) {
       const frames = this.control.splice(0);
       for (let bytes = 0; bytes < 4 * MAX_FRAME_BYTES && this.data.length > 0; ) {
-        const { frame } = this.data.shift() as { frame: Buffer };
+        const { frame, onSent } = this.data.shift() as Queued;
+        onSent?.();
         frames.push(frame);
         bytes += frame.length;
       }
@@ -131,9 +141,17 @@ export class Multiplexer {
   }
 }
 
+function readReset(payload: Buffer): Failure {
+  try {
+    return Failure.parse(decode(payload));
+  } catch {
+    throw new ProtocolError("A reset frame is malformed.");
+  }
+}
+
 interface Wire {
   sendControl(frame: Buffer): void;
-  sendData(frame: Buffer): void;
+  sendData(frame: Buffer, onSent?: () => void): void;
   forget(isReset: boolean): void;
 }
 
@@ -141,6 +159,9 @@ interface Wire {
 class MuxStream extends Duplex {
   private credit = WINDOW_BYTES;
   private allowance = WINDOW_BYTES;
+  /** Bytes that have used credit, and still wait for the channel. */
+  private unsent = 0;
+  private joined: ByteWriter | undefined;
   private blockedWrite: (() => void) | undefined;
   private hasSentEnd = false;
   private hasGotEnd = false;
@@ -155,6 +176,14 @@ class MuxStream extends Duplex {
     this.on("error", () => {});
   }
 
+  get unreadBytes(): number {
+    return this.readableLength + (this.joined?.length ?? 0);
+  }
+
+  private get isCrowded(): boolean {
+    return (this as unknown as { readableBuffer: { length: number } }).readableBuffer.length >= MAX_UNREAD_PIECES;
+  }
+
   /** Ends the stream without telling the other side, which knows already or cannot hear. */
   abandon(reason: Error): void {
     this.isAbandoned = true;
@@ -163,23 +192,44 @@ class MuxStream extends Duplex {
 
   receive({ type, payload }: Frame): void {
     if (type === FrameType.reset) {
-      const failure = Failure.parse(decode(payload));
+      const failure = readReset(payload);
       this.abandon(new TurnFailure(failure.code, failure.message));
     } else if (type === FrameType.credit) {
+      if (payload.length !== 4) throw new ProtocolError("A credit frame is malformed.");
       this.credit += payload.readUInt32BE(0);
-      if (this.credit > WINDOW_BYTES) throw new ProtocolError("A stream was given more credit than it had used.");
+      if (this.credit + this.unsent > WINDOW_BYTES)
+        throw new ProtocolError("A stream was given more credit than it had used.");
       this.blockedWrite?.();
     } else {
       this.allowance -= payload.length;
       if (this.hasGotEnd || this.allowance < 0) throw new ProtocolError("A stream was sent more than its credit.");
       this.hasGotEnd = type === FrameType.end;
-      // A copy, so that a few unread bytes do not keep a whole read of the channel alive.
-      this.push(this.hasGotEnd ? null : Buffer.from(payload));
+      if (this.hasGotEnd) {
+        this.pushJoined();
+        this.push(null);
+      } else if (this.joined || this.isCrowded) {
+        this.joined = (this.joined ?? new ByteWriter()).bytes(payload);
+      } else if (payload.length > 0) {
+        // A copy, so that a few unread bytes do not keep a whole read of the channel alive.
+        this.push(Buffer.from(payload));
+      }
     }
   }
 
+  override read(size?: number): unknown {
+    const bytes = super.read(size);
+    if (this.joined && !this.isCrowded) this.pushJoined();
+    return bytes;
+  }
+
+  private pushJoined(): void {
+    const bytes = this.joined?.finish();
+    this.joined = undefined;
+    if (bytes?.length) this.push(bytes);
+  }
+
   override _read(): void {
-    const freed = WINDOW_BYTES - this.allowance - this.readableLength;
+    const freed = WINDOW_BYTES - this.allowance - this.unreadBytes;
     if (freed < WINDOW_BYTES / 4) return;
     this.allowance += freed;
     const payload = Buffer.allocUnsafe(4);
@@ -191,7 +241,10 @@ class MuxStream extends Duplex {
     let rest = bytes;
     while (rest.length > 0 && this.credit > 0) {
       const part = rest.subarray(0, Math.min(this.credit, MAX_FRAME_BYTES));
-      this.wire.sendData(encodeFrame(FrameType.data, this.id, part));
+      this.unsent += part.length;
+      this.wire.sendData(encodeFrame(FrameType.data, this.id, part), () => {
+        this.unsent -= part.length;
+      });
       this.credit -= part.length;
       rest = rest.subarray(part.length);
     }

@@ -6,7 +6,10 @@ import { fileURLToPath } from "node:url";
 
 function findPackageRoot(): string {
   let folder = dirname(fileURLToPath(import.meta.url));
-  while (!existsSync(join(folder, "package.json"))) folder = dirname(folder);
+  for (; !existsSync(join(folder, "package.json")); folder = dirname(folder)) {
+    if (folder === dirname(folder))
+      throw new Error("Turnkeep's package.json is not above its code. Install it as a package; do not bundle it.");
+  }
   return folder;
 }
 
