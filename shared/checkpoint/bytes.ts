@@ -33,6 +33,10 @@ export class ByteReader {
     return this.buffer.toString(encoding, start, start + bytes);
   }
 
+  skip(bytes: number): void {
+    this.take(bytes);
+  }
+
   expect(condition: boolean, problem: string): void {
     if (!condition) throw new DamagedError(`${this.what} ${problem}.`);
   }
@@ -47,7 +51,7 @@ export class ByteReader {
 /** Writes the same fields into a buffer that grows. */
 export class ByteWriter {
   private buffer = Buffer.allocUnsafe(256);
-  private length = 0;
+  length = 0;
 
   uint(value: number, bytes: 1 | 2 | 4 | 6): this {
     const at = this.reserve(bytes);
@@ -64,6 +68,12 @@ export class ByteWriter {
   text(value: string, encoding: "latin1" | "hex"): this {
     const at = this.reserve(encoding === "hex" ? value.length / 2 : value.length);
     this.buffer.write(value, at, encoding);
+    return this;
+  }
+
+  bytes(value: Uint8Array): this {
+    const at = this.reserve(value.length);
+    this.buffer.set(value, at);
     return this;
   }
 
