@@ -28,6 +28,8 @@ test.each([
   ["cancel-check", "all or nothing"],
   ["warm-tag", "warm is only a shortcut"],
   ["verification", "what commits, restores"],
+  ["sweep", "accepted means kept"],
+  ["attempt-limit", "never twice by accident"],
 ])("without the %s, the checker finds a breach of: %s", async (without, promise) => {
   const { failures } = await runSimulation({ without, seeds: 2000, stopAt: promise });
   expect(failures.at(-1)?.problems).toContainEqual(expect.stringContaining(`${promise}: `));

@@ -2,7 +2,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
@@ -13,6 +12,11 @@ export const MUTATIONS = {
   "epoch-fence": ["shared/session/state.ts", [["activeLease(turn)?.epoch === epoch", "activeLease(turn) !== null"]]],
   "cancel-check": ["shared/session/decide-ending.ts", [["cancellation(turn) ?? ", ""]]],
   "warm-tag": ["shared/worker/computer-pool.ts", [["warm.tag !== tag", "false"]]],
+  sweep: ["services/scheduler/sweep.ts", [["await tables.takeStalled(REDRIVE_BATCH)", "[]"]]],
+  "attempt-limit": [
+    "shared/session/decide-attempt.ts",
+    [["turn.attempts >= terms.max_attempts", "turn.attempts >= 2"]],
+  ],
   verification: [
     "shared/checkpoint/verify.ts",
     [
@@ -41,7 +45,8 @@ function useVirtualModules(plugin) {
 }
 
 export async function runSimulation({ without, ...order }) {
-  const folder = mkdtempSync(join(tmpdir(), "turnkeep-simulation-"));
+  // Inside the package, because the product looks for its own root.
+  const folder = mkdtempSync(join(root, "node_modules/.turnkeep-simulation-"));
   const outfile = join(folder, "simulation.mjs");
   try {
     const setups = [useVirtualModules, ...(without ? [mutate(without)] : [])];

@@ -22,3 +22,5 @@ export function setTimeout(ms: number, value?: unknown, { signal }: { signal?: A
     });
   });
 }
+
+export const setImmediate = () => setTimeout(0);

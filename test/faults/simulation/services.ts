@@ -29,7 +29,7 @@ export const settings = Settings.parse({
 });
 
 const note = (fields, text) => world.note(`LOG ${text ?? fields} ${fields.reason ?? ""}`);
-const log = { debug: note, info: note, warn: note, error: note, child: () => log };
+const log = { debug: note, info: note, warn: note, error: note, isLevelEnabled: () => false, child: () => log };
 
 const catalogue = {
   admit: async ({ agent_id }) => {
@@ -44,7 +44,11 @@ const catalogue = {
 /** The modelled harness calls no model. */
 const proxy = {
   describeModel: () => ({ model: "", model_provider: "" }),
-  openTurn: () => ({ accept: () => {}, close: async () => {} }),
+  openTurn: () => ({
+    network: { bedrock_region: null, upstreams: [], authority: null },
+    accept: () => {},
+    close: async () => {},
+  }),
 };
 
 /** Each starts one service in the current process. A worker returns how to stop it in good order. */
