@@ -72,10 +72,12 @@ export function discoveryRoutes(app: App, gateway: Gateway): void {
     "/info",
     { config: open, schema: { tags, summary: "Versions, and how to authenticate" } },
     async ({ caller }) => {
+      // Where credentials are needed, this open route counts nothing that is a user's own.
+      const viewer = authenticator.mode === "none" ? await authenticator.identify(undefined) : caller;
       const counts = await Promise.all(
         ComponentType.options.map(async (type) => [
           `${type}_count`,
-          (await listRunnable(gateway, caller, type)).length,
+          (await listRunnable(gateway, viewer, type)).length,
         ]),
       );
       return {
