@@ -73,8 +73,26 @@ export function runOutput(run: RunRecord): RunOutput {
 }
 
 const UNUSED_ROW_FIELDS = Object.fromEntries(
-  ["events", "reasoning_steps", "references", "images", "videos", "audio", "files"].map((name) => [name, null]),
+  ["reasoning_steps", "references", "images", "videos", "audio", "files"].map((name) => [name, null]),
 );
+
+const EVENT_PREFIX = { agent: "Run", team: "TeamRun", workflow: "Workflow" };
+const LATEST_EVENT = {
+  RUNNING: "Started",
+  PAUSED: "Paused",
+  COMPLETED: "Completed",
+  CANCELLED: "Cancelled",
+  ERROR: "Error",
+};
+
+/** Only the event that gave the run its status. A client hides the answer of a row that has none, as an early failure. */
+function eventsOf(run: RunRecord): object[] {
+  const { run_id, session_id, component } = run;
+  const status = shownStatus(run);
+  return status === "PENDING"
+    ? []
+    : [{ event: EVENT_PREFIX[component.type] + LATEST_EVENT[status], run_id, session_id }];
+}
 
 export function runRow(run: RunRecord): RunRow {
   const { input: _, content_type: __, ...output } = runOutput(run);
@@ -83,6 +101,7 @@ export function runRow(run: RunRecord): RunRow {
     ...output,
     run_index: run.session_seq - 1,
     parent_run_id: "",
+    events: eventsOf(run),
     user_id: run.user_id ?? "",
     run_input: run.input.message,
     run_response_format: run.structured_output === undefined ? "text" : "json",
