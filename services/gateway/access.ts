@@ -1,9 +1,11 @@
 /** What a caller may reach. Every route states its scope in `config.access`, or the gateway does not start. */
+
 import type { FastifyRequest } from "fastify";
 import { Id } from "../../schemas/ids.js";
 import { readRunStanding, readSession, type SessionSummary } from "../../shared/db/reads.js";
 import { RefusedError } from "../../shared/errors.js";
 import { sessionNotFound } from "../../shared/session/decide-request.js";
+import { isReserved } from "../../shared/workspace/reserved.js";
 import { ADMIN_SCOPE, bearerToken, type Caller, NOBODY } from "./authentication.js";
 import type { App, Gateway } from "./context.js";
 
@@ -94,6 +96,7 @@ async function hideWhatOthersOwn({ db }: Gateway, caller: Caller, params: Params
 
 /** `named` is a `user_id` that the request gave. It narrows what a caller without a token's subject is shown. */
 export function mayReach(caller: Caller, owned: { user_id: string | null }, named?: string): boolean {
+  if (isReserved(owned.user_id)) return false;
   if (caller.isIsolated) return owned.user_id === caller.user_id;
   return named === undefined || owned.user_id === named;
 }

@@ -51,6 +51,8 @@ export interface Problem {
 export function problemOf(error: unknown, log: Log): Problem {
   const detail = describeError(error);
   if (error instanceof RefusedError) return { status: REFUSAL_STATUS[error.code], code: error.code, detail };
+  if (error instanceof RangeError && detail.includes("call stack"))
+    return { status: 400, code: "invalid_request", detail: "The request is nested too deeply." };
   const status = error instanceof UnansweredError ? 503 : (error as Partial<HttpError>).statusCode;
   if (status && (status !== 500 || error instanceof HttpError))
     return { status, code: STATUS_CODE[status] ?? (status < 500 ? "invalid_request" : "internal_error"), detail };

@@ -3,12 +3,13 @@ import { TurnRequested, type TurnRequestedInput } from "../../schemas/requests.j
 import { finalStatus, isPause, type RunQueued } from "../../schemas/run-events.js";
 import { type RunAddress, RunFeed } from "../../shared/bus/run-feed.js";
 import { checked } from "../../shared/bus/versions.js";
-import { decode, encode } from "../../shared/codec.js";
 import { readReplayPage, readRun } from "../../shared/db/reads.js";
-import { describeError, RefusedError } from "../../shared/errors.js";
+import { RefusedError } from "../../shared/errors.js";
 import type { RunRecord } from "../../shared/session/run-record.js";
+import { traced } from "../../shared/telemetry/steps.js";
 import { signTrusted } from "../../shared/trusted.js";
 import type { Caller } from "./authentication.js";
+import { encodedSize } from "./command.js";
 import type { Gateway } from "./context.js";
 import { HttpError } from "./http-errors.js";
 
@@ -27,14 +28,15 @@ export async function submit(
   const request = checked(TurnRequested, { type: "turn.requested", v: 1, ...input });
   if (caller?.hasJwt)
     request.trusted = signTrusted(gateway.deployment.secret, request, { ...caller, scopes: [...caller.scopes] });
-  const bytes = sizeOf(request);
+  const bytes = encodedSize(request);
   if (bytes > limits.requestBytes) {
     const message = `The request has ${bytes} bytes; the limit is ${limits.requestBytes}. Send long text as a file.`;
     throw new RefusedError("request_too_large", message);
   }
   const feed = openFeed(gateway, request);
   try {
-    return { feed, queued: await feed.submit(request, AbortSignal.timeout(ACCEPT_MS)) };
+    const accepted = feed.submit(request, AbortSignal.timeout(ACCEPT_MS));
+    return { feed, queued: await traced("gateway", "submit", request, accepted) };
   } catch (error) {
     feed.close();
     if (error instanceof RefusedError) throw error;
@@ -42,17 +44,6 @@ export async function submit(
       503,
       `No scheduler answered. Run ${request.run_id} may still be accepted: poll it, or retry with an Idempotency-Key.`,
     );
-  }
-}
-
-function sizeOf(request: TurnRequested): number {
-  try {
-    const bytes = encode(request);
-    // What the scheduler could not decode, it could not refuse either.
-    decode(bytes);
-    return bytes.length;
-  } catch (error) {
-    throw new RefusedError("invalid_request", `The request cannot be sent: ${describeError(error)}`);
   }
 }
 

@@ -50,6 +50,15 @@ describe("sessions", () => {
     expect((await send("POST", "/sessions/unknown/rename", { session_name: "x" })).status).toBe(404);
   });
 
+  test.each([300, 5000])("metadata nested %i deep is refused", async (depth) => {
+    const body = `{"metadata":${'{"a":'.repeat(depth)}1${"}".repeat(depth)}}`;
+    const headers = { "content-type": "application/json" };
+    expect(await outcome(deployment.request("/sessions", { method: "POST", headers, body }))).toMatchObject({
+      status: 400,
+      body: { detail: expect.stringMatching(/deep/i) },
+    });
+  });
+
   test("its runs are filtered by status and time, whole or as previews", async () => {
     const session = newId();
     const done = await deployment.complete("shell", session, `printf ${"x".repeat(400)}`);
@@ -158,6 +167,7 @@ describe("discovery", () => {
     );
     expect(operations.filter(({ summary, tags }) => !summary || !tags).map(({ path }) => path)).toEqual([]);
     expect(await get("/docs")).toContain("swagger-ui");
+    expect(await get("/docs/static/swagger-initializer.js")).toContain("SwaggerUIBundle");
     const home = await deployment.request("/", { headers: { accept: "text/html" } });
     expect([home.redirected, home.status]).toEqual([true, 200]);
   });

@@ -4,6 +4,7 @@ import type { SessionDetail, SessionRow, SessionsQuery } from "../../../schemas/
 import type { Queryable } from "../../../shared/db/database.js";
 import type { SessionSummary } from "../../../shared/db/reads.js";
 import { cut } from "../../../shared/text.js";
+import { SETUP_OWNER } from "../../../shared/workspace/reserved.js";
 import { isoTime, messagesOf } from "../run-output.js";
 import { Parameters, readPage } from "./paging.js";
 import { listRunKeys, readRecords } from "./runs.js";
@@ -17,6 +18,7 @@ type Spent = Partial<Record<string, number>>;
 export async function listSessions(db: Queryable, query: SessionsQuery): Promise<Page<SessionRow>> {
   const parameters = new Parameters();
   const filters = parameters.where({
+    "user_id is distinct from": SETUP_OWNER,
     "user_id =": query.user_id,
     "coalesce(component_type, 'agent') =": query.type,
     "component_id =": query.component_id,

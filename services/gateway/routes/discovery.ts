@@ -63,7 +63,12 @@ export function discoveryRoutes(app: App, gateway: Gateway): void {
       ...{ agents: agents.map(entryOf), teams: teams.map(entryOf), workflows: workflows.map(entryOf) },
       available_models: [...new Map(models).values()],
       session: { dbs: [{ db_id: DB_ID, domain_config: { display_name: NAME }, tables: ["sessions"] }] },
-      queue: { durable: true, queue_per_session: true, ...settings.queue },
+      queue: {
+        durable: true,
+        queue_per_session: true,
+        max_concurrency: settings.worker.max_concurrency,
+        ...settings.queue,
+      },
       attachments: settings.attachments,
     };
   });

@@ -10,6 +10,7 @@ import type { SessionDetails } from "../../../schemas/session-events.js";
 import { subjects } from "../../../schemas/subjects.js";
 import { readRun, readSession } from "../../../shared/db/reads.js";
 import { RefusedError } from "../../../shared/errors.js";
+import { isReserved } from "../../../shared/workspace/reserved.js";
 import { actingUser, mayReach, noRun, noSession, ownSession } from "../access.js";
 import { answers } from "../api-docs.js";
 import { command } from "../command.js";
@@ -92,12 +93,14 @@ function writeRoutes(app: App, gateway: Gateway): void {
   app.post("/sessions", { config, schema: create }, async (request, reply) => {
     const body = request.body ?? {};
     const { session_id = randomUUID() } = body;
+    const user_id = actingUser(request.caller, body.user_id);
+    if (isReserved(session_id) || isReserved(user_id)) throw noSession(session_id);
     const type = ComponentType.options.find((one) => body[`${one}_id`]);
     const id = type && body[`${type}_id`];
     const listed = type && (await listRunnable(gateway, request.caller, type)).find((one) => one.id === id);
     await command(bus, subjects.sessionCommand, session_id, {
       ...{ type: "session.create", v: 1, session_id, details: detailsOf(body) },
-      user_id: actingUser(request.caller, body.user_id),
+      user_id,
       component: type && id ? { type, id, name: listed?.name ?? id } : null,
     });
     return reply.code(201).send(await describeSession(db, await ownSession(gateway, request, session_id)));
@@ -122,6 +125,7 @@ function deleteRoutes(app: App, gateway: Gateway): void {
   const remove = async ({ caller, query }: Omit<SessionRequest, "params">, ids: string[]): Promise<void> => {
     const found: string[] = [];
     for (const id of ids) {
+      if (isReserved(id)) throw noSession(id);
       const session = await readSession(gateway.db, id);
       if (session && !mayReach(caller, session, query.user_id)) throw noSession(id);
       // A delete that died half-way is finished by repeating it, but an isolated caller could hit a new owner's session.
