@@ -93,14 +93,12 @@ function writeRoutes(app: App, gateway: Gateway): void {
   app.post("/sessions", { config, schema: create }, async (request, reply) => {
     const body = request.body ?? {};
     const { session_id = randomUUID() } = body;
-    const user_id = actingUser(request.caller, body.user_id);
-    if (isReserved(session_id) || isReserved(user_id)) throw noSession(session_id);
     const type = ComponentType.options.find((one) => body[`${one}_id`]);
     const id = type && body[`${type}_id`];
     const listed = type && (await listRunnable(gateway, request.caller, type)).find((one) => one.id === id);
     await command(bus, subjects.sessionCommand, session_id, {
       ...{ type: "session.create", v: 1, session_id, details: detailsOf(body) },
-      user_id,
+      user_id: actingUser(request.caller, body.user_id),
       component: type && id ? { type, id, name: listed?.name ?? id } : null,
     });
     return reply.code(201).send(await describeSession(db, await ownSession(gateway, request, session_id)));
