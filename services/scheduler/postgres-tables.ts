@@ -96,7 +96,12 @@ export function postgresTables(db: Database, queue: QueueSettings): SchedulerTab
          on conflict (id) do update set load = excluded.load, alive_until = excluded.alive_until`,
         [worker_id, provider, JSON.stringify(load), leaving ? -1 : leaseMs],
       );
-      return (await readLiveWorkers(db)).map((worker) => worker.id);
+      // After an outage a worker can take a lease before its next heartbeat. Its computers are no strays.
+      const holders = await db.query<{ id: string }>(
+        `select distinct warm_worker as id from turns
+         where lease_epoch is not null and lease_expires_at > (select now_ms())`,
+      );
+      return [...new Set([...(await readLiveWorkers(db)), ...holders].map((worker) => worker.id))];
     },
 
     overdue: (limit) =>

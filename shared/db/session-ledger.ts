@@ -78,7 +78,7 @@ export function turnColumns(session: Session, turn: Turn, now: number, queue: Qu
     turn.provider,
     turn.status,
     isOfferable(turn) ? turn.ready_at : null,
-    session.warm_worker,
+    activeLease(turn)?.worker_id ?? session.warm_worker,
     activeLease(turn)?.epoch ?? null,
     turn.deadline_at,
     JSON.stringify(turn),

@@ -67,6 +67,7 @@ create table turns (
   status text not null
     check (status in ('queued', 'starting', 'running', 'paused', 'capturing', 'committing', 'stopping')),
   offerable_at double precision check (offerable_at is null or status = 'queued'),
+  -- The worker that has the session's computer: the lease's holder, or else the one that kept it warm.
   warm_worker text,
   lease_epoch integer,
   deadline_at double precision,
