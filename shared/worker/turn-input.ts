@@ -31,10 +31,7 @@ export function inlineBytes({ content = "" }: Attachment): Uint8Array {
   return typeof content === "string" ? Buffer.from(content, "base64") : content;
 }
 
-export function turnRequest(
-  lease: Lease,
-  network: TurnNetwork = { bedrock_region: null, upstreams: [], authority: null },
-): TakeTurn {
+export function turnRequest(lease: Lease, network: TurnNetwork): TakeTurn {
   const { agent_id, agent, message, as_script, stdin, attachments, output_schema } = lease.plan;
   return {
     ...{ op: "turn", run_id: lease.run_id, agent_id, agent, message, as_script, network },

@@ -5,6 +5,7 @@ import { stringify } from "smol-toml";
 import type { AgentSettings } from "../../../schemas/agent.js";
 import { computerPaths, tunnelPaths } from "../../../schemas/frames.js";
 import { TurnFailure } from "../../../shared/errors.js";
+import { fingerprint } from "../../../shared/hash.js";
 import { TUNNEL_URL } from "../tunnel.js";
 import type { Environment } from "./environment.js";
 import { addedInstructions } from "./instructions.js";
@@ -35,6 +36,22 @@ export function checkSandbox(agent: AgentSettings, programs: string): void {
   );
 }
 
+const LABEL = "<agent_instructions revision=";
+const revisionOf = (agent: AgentSettings): string => fingerprint([addedInstructions(agent) ?? ""]).slice(0, 16);
+
+function labelledInstructions(agent: AgentSettings): string {
+  return `${LABEL}${revisionOf(agent)}>\n${addedInstructions(agent) ?? "There are none."}\n</agent_instructions>`;
+}
+
+/** Codex tells the model its instructions only as a thread begins. Where they have changed since, this message does. */
+export function instructionUpdate(agent: AgentSettings, transcript: Buffer): object | undefined {
+  const at = transcript.lastIndexOf(`"text":"${LABEL}`);
+  const isCurrent = at < 0 ? !addedInstructions(agent) : transcript.includes(`${LABEL}${revisionOf(agent)}`, at);
+  if (isCurrent) return undefined;
+  const text = `${labelledInstructions(agent)}\nThese replace any earlier agent_instructions.`;
+  return { type: "message", role: "developer", content: [{ type: "input_text", text }] };
+}
+
 /** Given at every start and resume, since a resumed thread would otherwise keep what it began with. */
 export function threadSettings(agent: AgentSettings): object {
   return {
@@ -45,7 +62,7 @@ export function threadSettings(agent: AgentSettings): object {
     approvalsReviewer: agent.approval_mode === "auto_review" ? "auto_review" : "user",
     sandbox: sandboxMode(agent),
     baseInstructions: agent.base_instructions ?? agent.system_prompt,
-    developerInstructions: addedInstructions(agent),
+    developerInstructions: addedInstructions(agent) && labelledInstructions(agent),
   };
 }
 

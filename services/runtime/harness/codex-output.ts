@@ -8,6 +8,7 @@ type Item = { id: string; status?: string } & (
   | { type: "agentMessage"; text: string }
   | { type: "commandExecution"; command: string; cwd: string; aggregatedOutput: string | null; exitCode: number | null }
   | { type: "fileChange"; changes: Array<{ path: string; kind: { type: string }; diff: string }> }
+  | { type: "subAgentActivity"; kind: string; agentPath: string; agentThreadId: string }
   | { type: "webSearch"; query: string }
   | {
       type: "mcpToolCall";
@@ -31,6 +32,7 @@ export class CodexOutput {
   /** The main thread's latest whole message. */
   lastMessage = "";
   private readonly open = new Map<string, ToolCall>();
+  private readonly subagentAnswers = new Map<string, string>();
   private speaking: string | undefined;
 
   constructor(private readonly threadId: string) {}
@@ -46,6 +48,8 @@ export class CodexOutput {
       this.lastMessage = item.text;
       if (this.speaking !== item.id) yield this.text(item.id, item.text);
     }
+    if (item.type === "agentMessage" && threadId && !isMain) this.subagentAnswers.set(threadId, item.text);
+    if (item.type === "subAgentActivity" && method === "item/completed") yield* this.delegation(item);
     const described = describe(item);
     if (!described) return;
     const { result, ...call } = { tool_call_id: item.id, ...described };
@@ -69,6 +73,22 @@ export class CodexOutput {
     );
     if (call) this.open.delete(call.tool_call_id);
     return call;
+  }
+
+  /** A sub-agent's whole task shows as one call. */
+  private *delegation({
+    kind,
+    agentPath,
+    agentThreadId,
+  }: Extract<Item, { type: "subAgentActivity" }>): Generator<HarnessOutput> {
+    const tool = { tool_call_id: agentThreadId, tool_name: "spawn_agent", tool_args: { task: agentPath } };
+    if (kind === "started") {
+      this.open.set(agentThreadId, tool);
+      yield { event: "ToolCallStarted", tool };
+    } else if (kind !== "interacted" && this.open.delete(agentThreadId)) {
+      const result = this.subagentAnswers.get(agentThreadId) ?? "";
+      yield { event: "ToolCallCompleted", tool: { ...tool, result, tool_call_error: kind === "interrupted" } };
+    }
   }
 
   private text(itemId: string | undefined, delta: string): HarnessOutput {

@@ -1,6 +1,6 @@
 /** Codex, through `app-server`. One process takes every turn that this computer gives it. */
 import { spawn } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { computerPaths, type TakeTurn } from "../../../schemas/frames.js";
 import { TurnFailure } from "../../../shared/errors.js";
@@ -8,7 +8,7 @@ import { conversationFolder } from "../files/trees.js";
 import { environmentOf, executableOf } from "../processes.js";
 import { cannotResume, Family } from "./child.js";
 import { answerCodex } from "./codex-approvals.js";
-import { checkSandbox, KEY_VARIABLE, threadSettings, writeConfig } from "./codex-config.js";
+import { checkSandbox, instructionUpdate, KEY_VARIABLE, threadSettings, writeConfig } from "./codex-config.js";
 import { CodexOutput } from "./codex-output.js";
 import { DUMMY_KEY, type Environment, freshHarnessHome, packageManifest, packagePath } from "./environment.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
@@ -62,6 +62,8 @@ export async function openCodex(request: TakeTurn, environment: Environment): Pr
 
   const folder = conversationFolder(agent_id);
   let transcript = conversation ? `${folder}/${conversation.path}` : undefined;
+  const update = transcript && instructionUpdate(agent, readFileSync(transcript));
+  if (update) await server.call("thread/inject_items", { threadId: thread.id, items: [update] });
   const findTranscript = (): string | undefined => {
     if (transcript) return transcript;
     const found = readdirSync(folder, { recursive: true, encoding: "utf8" }).find((path) =>

@@ -72,7 +72,10 @@ export class ModelCalls {
     const isFree = /count.tokens(\?|$)/.test(path);
     const price = isFree ? undefined : await this.admit(modelInPath ? decodeURIComponent(modelInPath) : modelOf(body));
 
+    signal.throwIfAborted();
     const answer = await send({ path, headers: request.headers, body }, signal).catch((error: unknown) => {
+      // The vendor goes on with a call whose caller has hung up.
+      if (signal.aborted && !isFree) this.count(new UsageMeter(api, "", body.length), price);
       if (!UNTRUSTED_SERVER.test(errorCode(error) ?? "")) throw error;
       const message = `The model's server is not trusted: ${describeError(error)}. Give its authority in ${setting}.ca.`;
       throw new TurnFailure("model_not_configured", message);
@@ -90,9 +93,13 @@ export class ModelCalls {
     try {
       await writeBody(exchange, metered(answer.body, meter));
     } finally {
-      const usage = meter.finish();
-      this.turn.output.addUsage({ ...usage, cost: price ? costOf(usage, price) : 0 });
+      this.count(meter, price);
     }
+  }
+
+  private count(meter: UsageMeter, price: Price | undefined): void {
+    const usage = meter.finish();
+    this.turn.output.addUsage({ ...usage, cost: price ? costOf(usage, price) : 0 });
   }
 
   /** Throws where the turn may call no more. Gives the call's price, if known. */

@@ -24,7 +24,7 @@ export function isPrompt(text: string): boolean {
   const trimmed = text.trim();
   return (
     !/^<([\w -]+)[^>]*>[\s\S]*<\/[\w -]+>$/.test(trimmed) &&
-    !/^(# AGENTS\.md instructions|<\/?image\b|Tool loaded\.$)/.test(trimmed)
+    !/^(# AGENTS\.md instructions|<\/?image\b|\[Image: |Tool loaded\.$)/.test(trimmed)
   );
 }
 
