@@ -27,10 +27,14 @@ export function containerOptions(
   spec: ComputerSpec,
   { image, network, engineCpus }: Placement,
 ): Docker.ContainerCreateOptions & { name: string } {
-  const { limits } = spec.agent;
+  const { limits, workspace_storage } = spec.agent;
+  const isOnDisk = workspace_storage === "disk";
+  // The kernel's default follows the machine's memory, so files that fit on one worker might not on the next.
+  // The margin is for what checkpoints leave out.
+  const inodes = 2 * limits.files + 65_536;
   // Under strictatime, mapping a file moves its atime, which is how a capture sees writes that tmpfs does not record.
   const tmpfs = (megabytes: number): string =>
-    `rw,exec,nosuid,nodev,strictatime,size=${megabytes}m,uid=1000,gid=1000,mode=0755`;
+    `rw,exec,nosuid,nodev,strictatime,size=${megabytes}m,nr_inodes=${inodes},uid=1000,gid=1000,mode=0755`;
   return {
     name: computerName(owner, spec),
     Image: image,
@@ -64,8 +68,10 @@ export function containerOptions(
       Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],
       // Any other driver would write the whole channel, files and prompts included, to the engine's log.
       LogConfig: { Type: "none", Config: {} },
+      // A volume with no name goes with its container. It takes its owner from the image's folder.
+      Mounts: isOnDisk ? [{ Type: "volume", Source: "", Target: computerPaths.workspace }] : [],
       Tmpfs: {
-        [computerPaths.workspace]: tmpfs(limits.workspace_mb),
+        ...(isOnDisk ? {} : { [computerPaths.workspace]: tmpfs(limits.workspace_mb) }),
         [computerPaths.home]: tmpfs(limits.home_mb),
         [computerPaths.runtime]: tmpfs(limits.runtime_mb),
         [computerPaths.tmp]: tmpfs(limits.tmp_mb),

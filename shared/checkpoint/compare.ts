@@ -8,14 +8,16 @@ export interface Pair {
 }
 
 /** Two listings side by side, in name order. */
-export function* pairUp(before: readonly Entry[], after: readonly Entry[]): Generator<Pair> {
-  for (let b = 0, a = 0; b < before.length || a < after.length; ) {
-    const [left, right] = [before[b], after[a]];
+export function* pairUp(before: Iterable<Entry>, after: Iterable<Entry>): Generator<Pair> {
+  const [lefts, rights] = [before[Symbol.iterator](), after[Symbol.iterator]()];
+  let left: Entry | undefined = lefts.next().value;
+  let right: Entry | undefined = rights.next().value;
+  while (left || right) {
     const takesLeft = left !== undefined && (right === undefined || left.name <= right.name);
     const takesRight = right !== undefined && (left === undefined || right.name <= left.name);
-    if (takesLeft) b++;
-    if (takesRight) a++;
     yield { before: takesLeft ? left : undefined, after: takesRight ? right : undefined };
+    if (takesLeft) left = lefts.next().value;
+    if (takesRight) right = rights.next().value;
   }
 }
 
@@ -26,6 +28,14 @@ export function asDirectory(entry: Entry | undefined): DirectoryEntry | undefine
 /** Whether all below two directories is the same, which their hashes tell without a read. */
 export function sameBelow(before: DirectoryEntry | undefined, after: DirectoryEntry | undefined): boolean {
   return sameChunks(before?.chunks ?? [], after?.chunks ?? []);
+}
+
+/** As `listingOf`, in the memory of the listing's bytes alone. */
+export async function entriesOf(
+  reader: CheckpointReader,
+  directory: DirectoryEntry | undefined,
+): Promise<Iterable<Entry>> {
+  return directory ? reader.entries(directory) : [];
 }
 
 export async function listingOf(reader: CheckpointReader, directory: DirectoryEntry | undefined): Promise<Entry[]> {

@@ -21,37 +21,44 @@ export function readFromStore(store: Store): ReadPack {
   };
 }
 
+/** A pack up to this size costs one request, however many of its parts are needed. */
+const SMALL_PACK_BYTES = MiB / 2;
+
 /** Packs, with the indexes and blocks that were used last. Packs never change, so readers can share one source. */
 export class PackSource {
-  private readonly indexes = new LRUCache<string, PackIndex>({
-    maxSize: 400_000,
-    sizeCalculation: (index) => index.chunks.size + 8,
-  });
-  private readonly blocks = new LRUCache<string, Buffer>({
-    maxSize: 32 * MiB,
-    sizeCalculation: (content) => content.length + 512,
-  });
+  private readonly indexes = new LRUCache<string, PackIndex>({ maxSize: 40 * MiB });
+  private readonly blocks = new LRUCache<string, Buffer>({ maxSize: 16 * MiB, sizeCalculation: roomInCache });
+  private readonly smallPacks = new LRUCache<string, Buffer>({ maxSize: 8 * MiB, sizeCalculation: roomInCache });
 
+  /** `read` goes past every cache. */
   constructor(readonly read: ReadPack) {}
 
-  async index(pack: PackRef, read: ReadPack = this.read): Promise<PackIndex> {
+  /** Stored bytes, which have not been checked yet. */
+  async range(pack: PackRef, range: Range): Promise<Buffer> {
+    if (pack.size > SMALL_PACK_BYTES) return this.read(pack, range);
+    const whole = this.smallPacks.get(pack.id) ?? (await this.read(pack, { offset: 0, length: pack.size }));
+    this.smallPacks.set(pack.id, whole);
+    return whole.subarray(range.offset, range.offset + range.length);
+  }
+
+  async index(pack: PackRef): Promise<PackIndex> {
     const cached = this.indexes.get(pack.id);
     if (cached) return cached;
-    if (pack.index_bytes > pack.size) throw new DamagedError(`Pack ${pack.id} is smaller than its index.`);
-    const index = decodePackIndex(
-      pack,
-      await read(pack, { offset: pack.size - pack.index_bytes, length: pack.index_bytes }),
-    );
-    this.indexes.set(pack.id, index);
+    const index = await this.decode(pack, indexRange(pack), (bytes) => decodePackIndex(pack, bytes));
+    this.rememberIndex(pack, index);
     return index;
   }
 
   async block(block: Block): Promise<Buffer> {
     const cached = this.blocks.get(keyOf(block));
     if (cached) return cached;
-    const content = await decodeBlock(block, await this.read(block.pack, block));
+    const content = await this.decode(block.pack, block, (bytes) => decodeBlock(block, bytes));
     this.remember(block, content);
     return content;
+  }
+
+  rememberIndex(pack: PackRef, index: PackIndex): void {
+    this.indexes.set(pack.id, index, { size: 2 * pack.index_bytes + 256 * index.blocks.length + 1024 });
   }
 
   /** Keeps a block that the caller has decoded itself. */
@@ -59,6 +66,29 @@ export class PackSource {
     // A block that was stored raw is a view of a larger read, which must not be kept with it.
     this.blocks.set(keyOf(block), block.isCompressed ? content : Buffer.from(content));
   }
+
+  /** Damaged bytes are not kept, so that a pack which has been put back from a backup is read again. */
+  private async decode<Value>(
+    pack: PackRef,
+    range: Range,
+    parse: (bytes: Buffer) => Value | Promise<Value>,
+  ): Promise<Value> {
+    try {
+      return await parse(await this.range(pack, range));
+    } catch (error) {
+      this.smallPacks.delete(pack.id);
+      throw error;
+    }
+  }
+}
+
+export function indexRange(pack: PackRef): Range {
+  if (pack.index_bytes > pack.size) throw new DamagedError(`Pack ${pack.id} is smaller than its index.`);
+  return { offset: pack.size - pack.index_bytes, length: pack.index_bytes };
+}
+
+function roomInCache(bytes: Buffer): number {
+  return bytes.length + 512;
 }
 
 function keyOf(block: Block): string {

@@ -8,13 +8,16 @@ import type { PackRef } from "../../schemas/checkpoint.js";
 import { KiB, MiB } from "../../schemas/limits.js";
 import { sha256 } from "../hash.js";
 import { ByteReader, ByteWriter, DamagedError } from "./bytes.js";
-import { type Chunk, chunkOf, MAX_CHUNK_BYTES, sizeOf } from "./chunks.js";
+import { HASH_BYTES, HashSlots } from "./chunk-table.js";
+import { type Chunk, chunkOf, MAX_CHUNK_BYTES } from "./chunks.js";
 
 export const INDEX_MAGIC = "TKP1";
 export const SALT_BYTES = 16;
 export const MAX_BLOCK_BYTES = MiB + MAX_CHUNK_BYTES;
 export const MAX_BLOCK_CHUNKS = 8192;
 export const MAX_PACK_BYTES = 20 * MiB;
+/** A hash and a length. */
+export const CHUNK_RECORD_BYTES = HASH_BYTES + 4;
 const RAW = 0;
 const BROTLI = 1;
 
@@ -32,7 +35,10 @@ export interface Block {
   readonly offset: number;
   readonly length: number;
   readonly isCompressed: boolean;
-  readonly chunks: readonly PackedChunk[];
+  /** Uncompressed. */
+  readonly size: number;
+  /** Decoded anew at each call, so that an index in memory stays close to its stored size. */
+  chunks(): PackedChunk[];
 }
 
 export interface PackedChunk extends Chunk {
@@ -43,7 +49,7 @@ export interface PackedChunk extends Chunk {
 
 export interface PackIndex {
   readonly blocks: readonly Block[];
-  readonly chunks: ReadonlyMap<string, PackedChunk>;
+  find(hash: string): PackedChunk | undefined;
 }
 
 export function packKey(id: string): string {
@@ -63,50 +69,84 @@ export async function encodeBlock(content: Buffer, chunks: readonly Chunk[]): Pr
   return { stored, description: description.finish() };
 }
 
-export function decodePackIndex(pack: PackRef, bytes: Buffer): PackIndex {
+export function decodePackIndex(pack: PackRef, stored: Buffer): PackIndex {
+  // A copy, since `stored` may be a view of the whole pack.
+  const bytes = Buffer.alloc(stored.length, stored);
   const reader = new ByteReader(bytes, `The index of pack ${pack.id}`);
   reader.expect(sha256(bytes) === pack.id, "does not match its hash");
   reader.expect(reader.text(4, "latin1") === INDEX_MAGIC, "has an unknown version");
-  reader.text(SALT_BYTES, "hex");
-  const blocks: Block[] = [];
-  const byHash = new Map<string, PackedChunk>();
-  let offset = 0;
-  while (reader.remaining > 0) {
-    const block = readBlock(reader, pack, offset);
-    for (const chunk of block.chunks) byHash.set(chunk.hash, chunk);
-    blocks.push(block);
-    offset += block.length;
-  }
-  reader.expect(offset + bytes.length === pack.size, "does not account for the pack's size");
-  return { blocks, chunks: byHash };
+  reader.skip(SALT_BYTES);
+  return new StoredIndex(pack, bytes, reader);
 }
 
-function readBlock(reader: ByteReader, pack: PackRef, offset: number): Block {
-  const codec = reader.uint(1);
-  const length = reader.uint(4);
-  const count = reader.uint(4);
-  reader.expect(codec <= BROTLI && count > 0 && count <= MAX_BLOCK_CHUNKS, "describes an impossible block");
-  const chunks: PackedChunk[] = [];
-  const block = { pack, offset, length, isCompressed: codec === BROTLI, chunks };
-  let size = 0;
-  while (chunks.length < count) {
-    const chunk = { hash: reader.text(32, "hex"), length: reader.uint(4), block, offset: size };
-    reader.expect(chunk.length > 0 && chunk.length <= MAX_CHUNK_BYTES, "names a chunk of an impossible length");
-    chunks.push(chunk);
-    size += chunk.length;
+class StoredIndex implements PackIndex {
+  readonly blocks: Block[] = [];
+  /** Three numbers for each chunk: its record's place in the index, its block, and its offset in that block. */
+  private readonly places: Uint32Array;
+  private count = 0;
+  private slots: HashSlots | undefined;
+
+  constructor(
+    pack: PackRef,
+    private readonly bytes: Buffer,
+    reader: ByteReader,
+  ) {
+    this.places = new Uint32Array(3 * Math.floor(bytes.length / CHUNK_RECORD_BYTES));
+    let offset = 0;
+    while (reader.remaining > 0) offset += this.readBlock(reader, pack, offset).length;
+    reader.expect(offset + bytes.length === pack.size, "does not account for the pack's size");
   }
-  reader.expect(size <= MAX_BLOCK_BYTES && length > 0 && length <= size, "describes a block of an impossible size");
-  return block;
+
+  find(hash: string): PackedChunk | undefined {
+    if (!this.slots) {
+      this.slots = new HashSlots(this.bytes, (ordinal) => this.places[3 * ordinal] as number, this.count);
+      for (let ordinal = 0; ordinal < this.count; ordinal++) this.slots.insert(ordinal);
+    }
+    const ordinal = this.slots.find(hash);
+    return ordinal < 0 ? undefined : this.chunkAt(ordinal, hash);
+  }
+
+  private chunkAt(ordinal: number, hash?: string): PackedChunk {
+    const at = this.places[3 * ordinal] as number;
+    return {
+      hash: hash ?? this.bytes.toString("hex", at, at + HASH_BYTES),
+      length: this.bytes.readUInt32BE(at + HASH_BYTES),
+      block: this.blocks[this.places[3 * ordinal + 1] as number] as Block,
+      offset: this.places[3 * ordinal + 2] as number,
+    };
+  }
+
+  private readBlock(reader: ByteReader, pack: PackRef, offset: number): Block {
+    const codec = reader.uint(1);
+    const length = reader.uint(4);
+    const count = reader.uint(4);
+    reader.expect(codec <= BROTLI && count > 0 && count <= MAX_BLOCK_CHUNKS, "describes an impossible block");
+    const first = this.count;
+    let size = 0;
+    for (; this.count < first + count; this.count++) {
+      const at = reader.offset;
+      reader.skip(HASH_BYTES);
+      const chunkLength = reader.uint(4);
+      reader.expect(chunkLength > 0 && chunkLength <= MAX_CHUNK_BYTES, "names a chunk of an impossible length");
+      this.places.set([at, this.blocks.length, size], 3 * this.count);
+      size += chunkLength;
+    }
+    reader.expect(size <= MAX_BLOCK_BYTES && length > 0 && length <= size, "describes a block of an impossible size");
+    const chunks = (): PackedChunk[] => Array.from({ length: count }, (_, at) => this.chunkAt(first + at));
+    const block = { pack, offset, length, isCompressed: codec === BROTLI, size, chunks };
+    this.blocks.push(block);
+    return block;
+  }
 }
 
 /** The block's content. It never grows past what the index states, and every chunk has been hashed. */
 export async function decodeBlock(block: Block, stored: Buffer): Promise<Buffer> {
-  const size = sizeOf(block.chunks);
+  const { size } = block;
   const content = block.isCompressed
     ? await decompress(stored, { maxOutputLength: size, chunkSize: Math.max(size + 1, 64) }).catch(() => null)
     : stored;
   const isWhole =
-    content?.length === size && block.chunks.every((chunk) => chunkOf(contentOf(chunk, content)).hash === chunk.hash);
+    content?.length === size && block.chunks().every((chunk) => chunkOf(contentOf(chunk, content)).hash === chunk.hash);
   if (!isWhole)
     throw new DamagedError(`The block at byte ${block.offset} of pack ${block.pack.id} does not match its hashes.`);
   return content;

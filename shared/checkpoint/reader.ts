@@ -1,11 +1,11 @@
 import type { CheckpointLocation } from "../../schemas/checkpoint.js";
 import type { Range } from "../store/store.js";
 import { DamagedError } from "./bytes.js";
-import type { Chunk } from "./chunks.js";
+import { type Chunk, sizeOf } from "./chunks.js";
 import { decodeManifest, type Manifest } from "./manifest.js";
 import { contentOf, type PackedChunk, type PackIndex } from "./pack.js";
 import type { PackSource } from "./pack-source.js";
-import { type ByteString, type DirectoryEntry, decodeListing, type Entry } from "./tree.js";
+import { type ByteString, type DirectoryEntry, decodeListing, type Entry, findEntry, readListing } from "./tree.js";
 
 const PARALLEL_INDEX_READS = 16;
 
@@ -33,7 +33,7 @@ export class CheckpointReader {
   locate({ hash, length }: { hash: string; length?: number }): PackedChunk {
     for (let step = 0; step < this.indexes.length; step++) {
       const at = (this.lastHit + step) % this.indexes.length;
-      const found = this.indexes[at]?.chunks.get(hash);
+      const found = this.indexes[at]?.find(hash);
       if (found && found.length === (length ?? found.length)) {
         this.lastHit = at;
         return found;
@@ -66,9 +66,16 @@ export class CheckpointReader {
   /** The caller bounds the size. */
   async whole(chunks: readonly Chunk[]): Promise<Buffer> {
     if (chunks.length === 1) return this.chunk(chunks[0] as Chunk);
-    const parts: Buffer[] = [];
-    for await (const part of this.content(chunks)) parts.push(Buffer.from(part));
-    return Buffer.concat(parts);
+    const whole = Buffer.allocUnsafe(sizeOf(chunks));
+    let filled = 0;
+    for await (const part of this.content(chunks)) filled += part.copy(whole, filled);
+    return whole;
+  }
+
+  /** As `listing`, but each entry is decoded only when its turn comes, which a huge directory needs. */
+  async entries(directory: DirectoryEntry): Promise<Iterable<Entry>> {
+    const bytes = await this.whole(directory.chunks);
+    return { [Symbol.iterator]: () => readListing(bytes) };
   }
 
   async listing(directory: DirectoryEntry): Promise<Entry[]> {
@@ -80,7 +87,7 @@ export class CheckpointReader {
     let entry: Entry | undefined = root;
     for (const name of path === "" ? [] : path.split("/")) {
       if (entry?.kind !== "directory") return undefined;
-      entry = (await this.listing(entry)).find((child) => child.name === name);
+      entry = findEntry(await this.entries(entry), name);
     }
     return entry;
   }

@@ -5,16 +5,22 @@
 import { MiB } from "../../schemas/limits.js";
 import { asBuffer } from "../codec.js";
 import { ByteReader, ByteWriter } from "./bytes.js";
-import { type Chunk, MAX_CHUNK_BYTES, sizeOf } from "./chunks.js";
+import { type Chunk, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES, sizeOf } from "./chunks.js";
 
 /** Names, paths and link targets are bytes. In memory each byte is one character, as latin1 reads them. */
 export type ByteString = string;
 
-const LISTING_VERSION = 1;
+export const LISTING_VERSION = 1;
 export const MAX_LISTING_BYTES = 64 * MiB;
 /** Below a tree's root. With the root's own path in front, it still fits Linux's limit. */
 export const MAX_PATH_BYTES = 3968;
+/** Enough for 8 GiB of any content, and about 24 GiB of most. */
+export const MAX_FILE_CHUNKS = 2 ** 18;
 const PAGE_BYTES = 4096;
+/** tmpfs keeps a shorter target in the link's inode, and gives any other a page. */
+const LONG_TARGET_BYTES = 128;
+/** An entry's kind, mode and time. */
+const FIXED_FIELD_BYTES = 15;
 const NANOS = 1_000_000_000n;
 /** About 31,000 years either way: all that `utimes` takes without rounding seconds. */
 export const MAX_TIME_NS = 10n ** 12n * NANOS;
@@ -63,6 +69,10 @@ export function roomFor(size: number): number {
   return Math.ceil(size / PAGE_BYTES) * PAGE_BYTES;
 }
 
+export function roomForLink(targetBytes: number): number {
+  return targetBytes < LONG_TARGET_BYTES ? 0 : PAGE_BYTES;
+}
+
 export function totalsOf(listing: Iterable<Entry>): Totals {
   let entries = 0;
   let bytes = 0;
@@ -70,6 +80,7 @@ export function totalsOf(listing: Iterable<Entry>): Totals {
     entries += 1 + (entry.kind === "directory" ? entry.entries : 0);
     if (entry.kind === "directory") bytes += entry.bytes;
     if (entry.kind === "file") bytes += roomFor(sizeOf(entry.chunks));
+    if (entry.kind === "symlink") bytes += roomForLink(entry.target.length);
   }
   return { entries, bytes };
 }
@@ -96,10 +107,19 @@ export function encodeListing(listing: Iterable<Entry>): Buffer {
 }
 
 export function decodeListing(bytes: Buffer): Entry[] {
-  if (bytes.length === 0) return [];
+  return [...readListing(bytes)];
+}
+
+export function findEntry(listing: Iterable<Entry>, name: ByteString): Entry | undefined {
+  for (const entry of listing) if (entry.name >= name) return entry.name === name ? entry : undefined;
+  return undefined;
+}
+
+/** Throws when it comes to an entry that is not valid. */
+export function* readListing(bytes: Buffer): Generator<Entry, undefined> {
+  if (bytes.length === 0) return;
   const reader = new ByteReader(bytes, "A directory listing");
   reader.expect(reader.uint(1) === LISTING_VERSION, "has an unknown version");
-  const listing: Entry[] = [];
   let previous = "";
   do {
     const entry = readEntry(reader);
@@ -110,14 +130,51 @@ export function decodeListing(bytes: Buffer): Entry[] {
     );
     reader.expect(name > previous, "holds a name that is empty, repeated or out of order");
     previous = name;
-    listing.push(entry);
+    yield entry;
   } while (reader.remaining > 0);
-  return listing;
+}
+
+/** A listing that is known to be valid, as its names and the bytes of each entry. Little else is decoded. */
+export class SkimmedListing {
+  readonly names: ByteString[] = [];
+  private readonly starts: number[] = [];
+
+  constructor(readonly bytes: Buffer) {
+    for (let at = 1; at < bytes.length; ) {
+      this.starts.push(at);
+      const nameEnd = at + 1 + (bytes[at] as number);
+      this.names.push(bytes.toString("latin1", at + 1, nameEnd));
+      const kind = KINDS[bytes[nameEnd] as number];
+      at = nameEnd + FIXED_FIELD_BYTES + (bytes[nameEnd + FIXED_FIELD_BYTES] ? 17 : 1);
+      if (kind === "symlink") at += 2 + bytes.readUInt16BE(at);
+      if (kind === "directory") at += 12;
+      if (kind === "directory" || kind === "file") at += 4 + 36 * bytes.readUInt32BE(at);
+    }
+  }
+
+  /** The encoded entries from one place up to another. */
+  span(from: number, to: number): Buffer {
+    return this.bytes.subarray(this.starts[from] ?? this.bytes.length, this.starts[to]);
+  }
+
+  link(place: number): string | null {
+    const start = this.starts[place] as number;
+    const flag = start + 1 + (this.bytes[start] as number) + FIXED_FIELD_BYTES;
+    return this.bytes[flag] ? this.bytes.toString("hex", flag + 1, flag + 17) : null;
+  }
+
+  entry(place: number): Entry {
+    return readEntry(new ByteReader(this.span(place, place + 1), "A directory listing"));
+  }
+}
+
+export function encodeEntry(entry: Entry): Buffer {
+  return writeEntry(new ByteWriter(), entry).finish();
 }
 
 /** A tree's root is a directory entry with no name. */
 export function encodeRoot(root: DirectoryEntry): Buffer {
-  return writeEntry(new ByteWriter(), root).finish();
+  return encodeEntry(root);
 }
 
 export function decodeRoot(bytes: Uint8Array): DirectoryEntry {
@@ -129,9 +186,7 @@ export function decodeRoot(bytes: Uint8Array): DirectoryEntry {
 
 /** All but the name: equal for entries that may be one inode. */
 export function identityOf(entry: Entry): string {
-  return writeEntry(new ByteWriter(), { ...entry, name: "" })
-    .finish()
-    .toString("latin1");
+  return encodeEntry({ ...entry, name: "" }).toString("latin1");
 }
 
 function writeEntry(writer: ByteWriter, entry: Entry): ByteWriter {
@@ -185,10 +240,13 @@ function readEntry(reader: ByteReader): Entry {
 
 function readChunks(reader: ByteReader): Chunk[] {
   const count = reader.uint(4);
-  reader.expect(count * 36 <= reader.remaining, "is cut short");
-  return Array.from({ length: count }, () => {
+  reader.expect(count <= MAX_FILE_CHUNKS, "names a file that is too large");
+  const chunks: Chunk[] = [];
+  while (chunks.length < count) {
     const chunk = { hash: reader.text(32, "hex"), length: reader.uint(4) };
-    reader.expect(chunk.length > 0 && chunk.length <= MAX_CHUNK_BYTES, "names a chunk of an impossible length");
-    return chunk;
-  });
+    // Only the last may be short, so the work that a content causes follows its size.
+    const least = chunks.push(chunk) < count ? MIN_CHUNK_BYTES : 1;
+    reader.expect(chunk.length >= least && chunk.length <= MAX_CHUNK_BYTES, "names a chunk of an impossible length");
+  }
+  return chunks;
 }

@@ -6,22 +6,26 @@ import { MiB } from "../../schemas/limits.js";
 import { finish, receive } from "../channel/messages.js";
 import { originOf } from "../checkpoint/manifest.js";
 import { PackWriter } from "../checkpoint/pack-writer.js";
+import { Allowance } from "../checkpoint/room.js";
 import { TurnFailure } from "../errors.js";
 import type { Store } from "../store/store.js";
 import type { Computer } from "./computer.js";
+import { conversationOf } from "./turn-input.js";
 
-/** Room for an entry's line in its listing and in an index, with the longest name. */
-const BYTES_PER_ENTRY = 512;
-/** Counted for every block, so that a flood of tiny ones ends too. */
-const MIN_BLOCK_COST = 4096;
+/** What a computer needs beside its files: the runtime while it restores, then a harness. */
+const WORKING_MEMORY_MB = 512;
 
-export function checkpointLimits({ limits }: AgentSettings): CheckpointLimits {
+export function checkpointLimits({ limits, workspace_storage }: AgentSettings): CheckpointLimits {
   return {
     workspace_bytes: limits.workspace_mb * MiB,
     home_bytes: limits.home_mb * MiB,
     // The harness's own files need the other half of /runtime.
     conversation_bytes: Math.floor((limits.runtime_mb * MiB) / 2),
     entries: limits.files,
+    memory: {
+      bytes: Math.max(limits.memory_mb - WORKING_MEMORY_MB, limits.memory_mb / 2) * MiB,
+      holds_workspace: workspace_storage === "memory",
+    },
   };
 }
 
@@ -37,14 +41,11 @@ export async function captureComputer(
   const origin = originOf(lease.session_id, lease.epoch);
   const stream = computer.ask({ op: "capture", stopped, origin, exclude: agent.exclude, limits });
   const packs = new PackWriter(store);
-  let allowance =
-    1.02 * (limits.workspace_bytes + limits.home_bytes + limits.conversation_bytes) + limits.entries * BYTES_PER_ENTRY;
+  const allowance = new Allowance(limits);
 
   let message = await receive(stream, CaptureMessage, 2 * MiB);
   for (; message.kind === "block"; message = await receive(stream, CaptureMessage, 2 * MiB)) {
-    allowance -= Math.max(MIN_BLOCK_COST, message.stored.length + message.description.length);
-    if (allowance < 0)
-      throw new TurnFailure("checkpoint_too_large", "The computer sent more than its limits can hold.");
+    allowance.spend(message.stored.length + message.description.length);
     await packs.add(message);
   }
   finish(stream);
@@ -52,9 +53,7 @@ export async function captureComputer(
   const mustHaveSpoken = !stopped && !as_script && agent.harness !== "shell";
   const spoken = mustHaveSpoken ? message.conversation : null;
   const earlier = lease.recovery_point?.conversations ?? [];
-  const own = lease.plan.new_conversation
-    ? undefined
-    : earlier.find((conversation) => conversation.agent_id === agent_id);
+  const own = conversationOf(lease);
   if (mustHaveSpoken && (!spoken || (own && own.native_id !== spoken.record.native_id))) {
     throw new TurnFailure(
       "native_state_missing",

@@ -1,26 +1,42 @@
 /** What the runtime remembers of a tree between turns, and when that memory may stand in for reading a file. */
 import { readFileSync, type Stats, statfsSync } from "node:fs";
+import { ByteWriter } from "../../../shared/checkpoint/bytes.js";
+import { ChunkCounts, HASH_BYTES } from "../../../shared/checkpoint/chunk-table.js";
 import type { Chunk } from "../../../shared/checkpoint/chunks.js";
-import type { ByteString, Entry } from "../../../shared/checkpoint/tree.js";
+import { type ByteString, type DirectoryEntry, type Entry, readListing } from "../../../shared/checkpoint/tree.js";
 
-/** An entry of the last checkpoint, and how its inode looked then. Times are NaN where it must be read again. */
-export interface TreeNode {
-  entry: Entry;
-  ino: number;
-  ctimeMs: number;
-  atimeMs: number;
-  /** Of a directory, in name order. */
-  children: TreeNode[] | undefined;
+/** How an inode looked. Its times are NaN where it must be read again. */
+export interface Stamp {
+  readonly ino: number;
+  readonly ctimeMs: number;
+  readonly atimeMs: number;
 }
 
-export function nodeOf(entry: Entry, stats: Stats | undefined, children?: TreeNode[]): TreeNode {
-  return {
-    entry,
-    ino: stats?.ino ?? 0,
-    ctimeMs: stats?.ctimeMs ?? Number.NaN,
-    atimeMs: stats?.atimeMs ?? Number.NaN,
-    children,
-  };
+export const UNTRUSTED: Stamp = { ino: 0, ctimeMs: Number.NaN, atimeMs: Number.NaN };
+
+/** A directory of the last checkpoint. Its files have no objects of their own, which would take five times the room. */
+export interface LiveDirectory {
+  readonly entry: DirectoryEntry;
+  readonly listing: Buffer;
+  readonly subdirectories: ReadonlyMap<ByteString, LiveDirectory> | undefined;
+  /** One stamp for each entry of the listing, and last the directory's own. */
+  stamps: number[];
+}
+
+export function newStamps(entries: number): number[] {
+  return new Array(3 * (entries + 1)).fill(Number.NaN);
+}
+
+export function setStamp(stamps: number[], place: number, { ino, ctimeMs, atimeMs }: Stamp): void {
+  stamps[3 * place] = ino;
+  stamps[3 * place + 1] = ctimeMs;
+  stamps[3 * place + 2] = atimeMs;
+}
+
+/** The place -1 is the directory's own. */
+export function stampAt({ stamps }: LiveDirectory, place: number): Stamp {
+  const at = place < 0 ? stamps.length - 3 : 3 * place;
+  return { ino: stamps[at] as number, ctimeMs: stamps[at + 1] as number, atimeMs: stamps[at + 2] as number };
 }
 
 /** File times come from a clock that ticks this coarsely at worst, so two changes within a tick look like one. */
@@ -32,16 +48,23 @@ const TMPFS = 0x01021994;
  * Whether a write through a shared mapping could have gone unseen. On a disk it moves ctime. On tmpfs it moves nothing,
  * but making the mapping moves atime: always under `strictatime`, and under `relatime` while atime is not past ctime.
  */
-export type MayHideWrite = (node: TreeNode, stats: Stats, trustedBefore: number) => boolean;
+export interface MappedWriteRule {
+  mayHideWrite(then: Stamp, now: Stats, trustedBefore: number): boolean;
+  /** Whether the file will show no more accesses until its ctime moves. */
+  isBlind(stamp: Stamp): boolean;
+}
 
-export function mappedWriteRule(root: ByteString): MayHideWrite {
-  if (statfsSync(root).type !== TMPFS) return () => false;
+export function mappedWriteRule(root: ByteString): MappedWriteRule {
+  const never = (): boolean => false;
+  if (statfsSync(root).type !== TMPFS) return { mayHideWrite: never, isBlind: never };
   const options = mountOptions(root);
-  if (options.includes("noatime")) return () => true;
-  const wasAccessed: MayHideWrite = (node, stats, trustedBefore) =>
-    stats.atimeMs !== node.atimeMs || node.atimeMs >= trustedBefore;
-  if (!options.includes("relatime")) return wasAccessed;
-  return (node, stats, trustedBefore) => wasAccessed(node, stats, trustedBefore) || node.atimeMs > node.ctimeMs;
+  if (options.includes("noatime")) return { mayHideWrite: () => true, isBlind: never };
+  const isBlind = options.includes("relatime") ? (stamp: Stamp) => stamp.atimeMs > stamp.ctimeMs : never;
+  return {
+    isBlind,
+    mayHideWrite: (then, now, trustedBefore) =>
+      now.atimeMs !== then.atimeMs || then.atimeMs >= trustedBefore || isBlind(then),
+  };
 }
 
 function mountOptions(path: ByteString): string[] {
@@ -57,34 +80,37 @@ function mountOptions(path: ByteString): string[] {
   );
 }
 
-/** The chunks of the checkpoint that this computer equals. A capture sends those that are not among them. */
+/**
+ * The chunks of the checkpoint that this computer equals. A capture sends those that are not among them. It must know
+ * no others: only a checkpoint's live chunks survive the rewriting of its packs.
+ */
 export class KnownChunks {
-  private readonly uses = new Map<string, number>();
-  private released: Array<readonly Chunk[]> = [];
+  private readonly uses = new ChunkCounts();
+  private released = new ByteWriter();
 
   /** True where the chunk is new. */
   use({ hash }: Chunk): boolean {
-    const uses = this.uses.get(hash);
-    this.uses.set(hash, (uses ?? 0) + 1);
-    return uses === undefined;
+    return this.uses.add(hash, 1) === 0;
   }
 
   /** The chunks stay known until `settle`, since the capture's base still holds them. */
   release(entry: Entry): void {
-    if ("chunks" in entry) this.released.push(entry.chunks);
+    if ("chunks" in entry) for (const { hash } of entry.chunks) this.released.text(hash, "hex");
   }
 
-  releaseTree(node: TreeNode): void {
-    this.release(node.entry);
-    for (const child of node.children ?? []) this.releaseTree(child);
+  releaseTree(top: LiveDirectory): void {
+    const directories = [top];
+    for (const directory of directories) {
+      this.release(directory.entry);
+      for (const entry of readListing(directory.listing)) if (entry.kind === "file") this.release(entry);
+      for (const below of directory.subdirectories?.values() ?? []) directories.push(below);
+    }
   }
 
   settle(): void {
-    for (const { hash } of this.released.flat()) {
-      const uses = (this.uses.get(hash) ?? 1) - 1;
-      if (uses > 0) this.uses.set(hash, uses);
-      else this.uses.delete(hash);
-    }
-    this.released = [];
+    const hashes = this.released.finish();
+    for (let at = 0; at < hashes.length; at += HASH_BYTES)
+      this.uses.add(hashes.toString("hex", at, at + HASH_BYTES), -1);
+    this.released = new ByteWriter();
   }
 }

@@ -1,6 +1,10 @@
-import { chmodSync, lstatSync, readdirSync, renameSync, rmdirSync, unlinkSync } from "node:fs";
-import { type ByteString, MAX_PATH_BYTES } from "../../../shared/checkpoint/tree.js";
+import { randomUUID } from "node:crypto";
+import { chmodSync, closeSync, lstatSync, openSync, readdirSync, renameSync, rmdirSync, unlinkSync } from "node:fs";
+import type { ByteString } from "../../../shared/checkpoint/tree.js";
 import { native } from "./paths.js";
+
+/** Well inside both the longest path and the stack. */
+const MAX_DEPTH_BYTES = 1024;
 
 /** Removes an entry and all below it, whatever its modes and however deep. It never follows a link. */
 export function removeTree(path: ByteString): void {
@@ -10,6 +14,16 @@ export function removeTree(path: ByteString): void {
     rmdirSync(native(path));
   } else if (found) {
     unlinkSync(native(path));
+  }
+}
+
+/** Goes by the directory's descriptor, since the entry's whole path may be longer than the kernel takes. */
+export function removeFrom(directory: ByteString, name: ByteString): void {
+  const opened = openSync(native(directory), "r");
+  try {
+    removeTree(`/proc/self/fd/${opened}/${name}`);
+  } finally {
+    closeSync(opened);
   }
 }
 
@@ -24,8 +38,9 @@ export function emptyDirectory(root: ByteString): void {
       }
       chmodSync(native(child), 0o700);
       // What lies too deep to be named is moved up, and emptied in a later round.
-      if (child.length > MAX_PATH_BYTES - 256 && path !== root) {
-        renameSync(native(child), native(`${root}/.lifted-${lifted++}`));
+      if (child.length > MAX_DEPTH_BYTES && path !== root) {
+        renameSync(native(child), native(`${root}/${randomUUID()}`));
+        lifted++;
       } else {
         empty(child);
         rmdirSync(native(child));

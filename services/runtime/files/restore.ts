@@ -12,16 +12,26 @@ import {
   lstatSync,
   mkdirSync,
   openSync,
+  type Stats,
   symlinkSync,
   writeSync,
 } from "node:fs";
 import { MiB } from "../../../schemas/limits.js";
-import { sizeOf } from "../../../shared/checkpoint/chunks.js";
-import { type Block, contentOf, decodeBlock, type PackedChunk } from "../../../shared/checkpoint/pack.js";
+import { chunkOf, MAX_CHUNK_BYTES, sizeOf } from "../../../shared/checkpoint/chunks.js";
+import { type Block, decodeBlock } from "../../../shared/checkpoint/pack.js";
 import type { CheckpointReader } from "../../../shared/checkpoint/reader.js";
-import { type ByteString, type DirectoryEntry, type FileEntry, identityOf } from "../../../shared/checkpoint/tree.js";
-import { type KnownChunks, nodeOf, type TreeNode } from "./live-tree.js";
+import {
+  type ByteString,
+  type DirectoryEntry,
+  type Entry,
+  type FileEntry,
+  identityOf,
+  readListing,
+} from "../../../shared/checkpoint/tree.js";
+import { sha256 } from "../../../shared/hash.js";
+import { type KnownChunks, type LiveDirectory, newStamps, setStamp } from "./live-tree.js";
 import { native } from "./paths.js";
+import { emptyDirectory } from "./remove.js";
 import { setTimes, type Timed } from "./times.js";
 
 /** One read covers neighbouring blocks up to this size, and gaps between them up to the second. */
@@ -30,23 +40,21 @@ const MAX_GAP_BYTES = MiB / 2;
 const READS_AHEAD = 3;
 const WRITE_FLAGS = constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW;
 
-interface Placement {
-  readonly chunk: PackedChunk;
-  readonly directory: ByteString;
-  readonly file: FileEntry;
-  readonly offset: number;
-}
+/** Left as a hole, so that a sparse file stays one. */
+const ZEROS = chunkOf(Buffer.alloc(MAX_CHUNK_BYTES)).hash;
 
 /** Returns each tree as the next capture will compare it, by its folder. */
 export async function restoreTrees(
   reader: CheckpointReader,
   roots: ReadonlyMap<ByteString, DirectoryEntry>,
   known: KnownChunks,
-): Promise<Map<ByteString, TreeNode>> {
+): Promise<Map<ByteString, LiveDirectory>> {
   const plan = new Plan(reader, known);
-  const trees = new Map<ByteString, TreeNode>();
+  const trees = new Map<ByteString, LiveDirectory>();
   for (const [path, root] of roots) {
     mkdirSync(path, { recursive: true });
+    // An image may have left something there.
+    emptyDirectory(path);
     trees.set(path, await plan.directory(path, root, new Map()));
   }
   await writeFiles(reader, plan.placements);
@@ -55,36 +63,47 @@ export async function restoreTrees(
   }
   for (const [first, other] of plan.links) linkSync(native(first), native(other));
 
-  const everything = function* (): Generator<readonly [ByteString, TreeNode]> {
-    for (const [path, tree] of trees) yield* childrenFirst(path, tree);
-  };
   await setTimes(function* (): Generator<Timed> {
-    for (const [path, node] of everything()) yield [path, node.entry.mtimeNs];
+    for (const [path, { entry, listing }] of childrenFirst(trees)) {
+      for (const child of readListing(listing))
+        if (child.kind !== "directory") yield [`${path}/${child.name}`, child.mtimeNs];
+      yield [path, entry.mtimeNs];
+    }
   });
   // Children first: once a directory has its own mode, we may no longer be able to enter it.
-  for (const [path, node] of everything()) {
-    let stats = lstatSync(native(path));
-    if (node.entry.kind !== "symlink" && (stats.mode & 0o7777) !== node.entry.mode) {
-      chmodSync(native(path), node.entry.mode);
-      stats = lstatSync(native(path));
-    }
-    Object.assign(node, nodeOf(node.entry, stats, node.children));
+  for (const [path, { entry, listing, stamps }] of childrenFirst(trees)) {
+    let place = 0;
+    for (const child of readListing(listing)) setStamp(stamps, place++, setMode(`${path}/${child.name}`, child));
+    setStamp(stamps, place, setMode(path, entry));
   }
   return trees;
 }
 
-function* childrenFirst(path: ByteString, node: TreeNode): Generator<readonly [ByteString, TreeNode]> {
-  for (const child of node.children ?? []) {
-    const childPath = `${path}/${child.entry.name}`;
-    if (child.children) yield* childrenFirst(childPath, child);
-    else yield [childPath, child];
+function setMode(path: ByteString, entry: Entry): Stats {
+  const stats = lstatSync(native(path));
+  if (entry.kind === "symlink" || (stats.mode & 0o7777) === entry.mode) return stats;
+  chmodSync(native(path), entry.mode);
+  return lstatSync(native(path));
+}
+
+/** Every directory, each after all that lie below it. */
+function childrenFirst(trees: ReadonlyMap<ByteString, LiveDirectory>): Array<[ByteString, LiveDirectory]> {
+  const all = [...trees];
+  for (const [path, { subdirectories }] of all) {
+    for (const [name, below] of subdirectories ?? []) all.push([`${path}/${name}`, below]);
   }
-  yield [path, node];
+  return all.reverse();
+}
+
+/** Where the chunks of one block go: a path for each, and beside it the numbers that `place` takes. */
+interface Placements {
+  readonly paths: ByteString[];
+  readonly numbers: number[];
 }
 
 /** Makes directories and symbolic links, and notes all else that is to be made. */
 class Plan {
-  readonly placements = new Map<Block, Placement[]>();
+  readonly placements = new Map<Block, Placements>();
   readonly links: Array<readonly [ByteString, ByteString]> = [];
   readonly fifos: ByteString[] = [];
 
@@ -93,68 +112,87 @@ class Plan {
     private readonly known: KnownChunks,
   ) {}
 
-  async directory(path: ByteString, entry: DirectoryEntry, firstPaths: Map<string, ByteString>): Promise<TreeNode> {
+  async directory(
+    path: ByteString,
+    entry: DirectoryEntry,
+    firstPaths: Map<string, ByteString>,
+  ): Promise<LiveDirectory> {
     for (const chunk of entry.chunks) this.known.use(chunk);
-    const children: TreeNode[] = [];
-    for (const child of await this.reader.listing(entry)) {
-      const childPath = `${path}/${child.name}`;
+    const whole = await this.reader.whole(entry.chunks);
+    // A single chunk is a view of its block, which must not be kept with it.
+    const listing = entry.chunks.length === 1 ? Buffer.from(whole) : whole;
+    const prefix = `${path}/`;
+    let subdirectories: Map<ByteString, LiveDirectory> | undefined;
+    let count = 0;
+    for (const child of readListing(listing)) {
+      count++;
+      const childPath = prefix + child.name;
       if (child.kind === "directory") {
         mkdirSync(native(childPath));
-        children.push(await this.directory(childPath, child, firstPaths));
+        subdirectories = (subdirectories ?? new Map()).set(
+          child.name,
+          await this.directory(childPath, child, firstPaths),
+        );
         continue;
       }
-      children.push(nodeOf(child, undefined));
       if (child.kind === "file") for (const chunk of child.chunks) this.known.use(chunk);
       if (child.link !== null) {
-        const first = firstPaths.get(identityOf(child));
+        const identity = sha256(identityOf(child));
+        const first = firstPaths.get(identity);
         if (first !== undefined) {
           this.links.push([first, childPath]);
           continue;
         }
-        firstPaths.set(identityOf(child), childPath);
+        firstPaths.set(identity, childPath);
       }
       if (child.kind === "symlink") symlinkSync(native(child.target), native(childPath));
       else if (child.kind === "fifo") this.fifos.push(childPath);
-      else this.file(path, child);
+      else this.file(childPath, child);
     }
-    return nodeOf(entry, undefined, children);
+    return { entry, listing, subdirectories, stamps: newStamps(count) };
   }
 
-  private file(directory: ByteString, file: FileEntry): void {
-    if (file.chunks.length !== 1) {
-      const created = openFile(directory, file);
+  private file(path: ByteString, file: FileEntry): void {
+    const isMadeNow = file.chunks.length !== 1;
+    if (isMadeNow) {
+      const created = openFile(path, file.mode);
       ftruncateSync(created, sizeOf(file.chunks));
       closeSync(created);
     }
     let offset = 0;
     for (const wanted of file.chunks) {
-      const chunk = this.reader.locate(wanted);
-      const placements = this.placements.get(chunk.block) ?? [];
-      this.placements.set(chunk.block, placements);
-      placements.push({ chunk, directory, file, offset });
-      offset += chunk.length;
+      if (!(isMadeNow && wanted.hash === ZEROS)) {
+        const chunk = this.reader.locate(wanted);
+        const placements = this.placements.get(chunk.block) ?? { paths: [], numbers: [] };
+        this.placements.set(chunk.block, placements);
+        placements.paths.push(path);
+        placements.numbers.push(file.mode, offset, chunk.offset, chunk.length);
+      }
+      offset += wanted.length;
     }
   }
 }
 
-function openFile(directory: ByteString, file: FileEntry): number {
-  return openSync(native(`${directory}/${file.name}`), WRITE_FLAGS, (file.mode & 0o777) | 0o600);
+function openFile(path: ByteString, mode: number): number {
+  return openSync(native(path), WRITE_FLAGS, (mode & 0o777) | 0o600);
 }
 
-async function writeFiles(reader: CheckpointReader, placements: Map<Block, Placement[]>): Promise<void> {
+async function writeFiles(reader: CheckpointReader, placements: Map<Block, Placements>): Promise<void> {
   const wanted = reader.indexes.flatMap((index) => index.blocks.filter((block) => placements.has(block)));
   const reads = groupIntoReads(wanted).values();
   const work = async (): Promise<void> => {
     for (const blocks of reads) {
       const [first, last] = [blocks[0], blocks.at(-1)] as [Block, Block];
-      const bytes = await reader.source.read(first.pack, {
+      const bytes = await reader.source.range(first.pack, {
         offset: first.offset,
         length: last.offset + last.length - first.offset,
       });
       for (const block of blocks) {
         const start = block.offset - first.offset;
-        const content = await decodeBlock(block, bytes.subarray(start, start + block.length));
-        for (const placement of placements.get(block) ?? []) place(placement, contentOf(placement.chunk, content));
+        place(
+          placements.get(block) as Placements,
+          await decodeBlock(block, bytes.subarray(start, start + block.length)),
+        );
         placements.delete(block);
       }
     }
@@ -178,12 +216,15 @@ function groupIntoReads(blocks: readonly Block[]): Block[][] {
   return reads;
 }
 
-function place({ directory, file, offset }: Placement, bytes: Buffer): void {
-  const opened = openFile(directory, file);
-  try {
-    for (let done = 0; done < bytes.length; )
-      done += writeSync(opened, bytes, done, bytes.length - done, offset + done);
-  } finally {
-    closeSync(opened);
+function place({ paths, numbers }: Placements, content: Buffer): void {
+  for (const [at, path] of paths.entries()) {
+    const [mode, offset, start, length] = numbers.slice(4 * at, 4 * at + 4) as [number, number, number, number];
+    const opened = openFile(path, mode);
+    try {
+      for (let done = 0; done < length; )
+        done += writeSync(opened, content, start + done, length - done, offset + done);
+    } finally {
+      closeSync(opened);
+    }
   }
 }

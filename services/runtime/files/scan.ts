@@ -22,18 +22,29 @@ import {
   type DirectoryEntry,
   displayPath,
   type Entry,
-  encodeListing,
+  MAX_FILE_CHUNKS,
+  MAX_LISTING_BYTES,
   MAX_PATH_BYTES,
   MAX_TIME_NS,
   roomFor,
-  totalsOf,
+  roomForLink,
 } from "../../../shared/checkpoint/tree.js";
 import { TurnFailure } from "../../../shared/errors.js";
 import { sha256 } from "../../../shared/hash.js";
 import { head } from "../../../shared/text.js";
-import { type KnownChunks, type MayHideWrite, nodeOf, type TreeNode } from "./live-tree.js";
+import { ListingEditor } from "./listing-editor.js";
+import {
+  type KnownChunks,
+  type LiveDirectory,
+  type MappedWriteRule,
+  newStamps,
+  type Stamp,
+  setStamp,
+  stampAt,
+  UNTRUSTED,
+} from "./live-tree.js";
 import { native } from "./paths.js";
-import { removeTree } from "./remove.js";
+import { removeFrom } from "./remove.js";
 
 const readBuffer = Buffer.allocUnsafeSlow(2 * MiB);
 const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NOATIME;
@@ -46,11 +57,13 @@ export interface ScanContext {
   /** An inode that last changed after this may have changed again without its times moving. */
   readonly trustedBefore: number;
   readonly mapped: ReadonlySet<ByteString>;
+  /** Whether to move the ctime of small files that no longer show accesses. Large ones always have it moved. */
+  readonly rearmsAll: boolean;
 }
 
 export interface TreeRules {
   readonly root: ByteString;
-  readonly mayHideWrite: MayHideWrite;
+  readonly writes: MappedWriteRule;
   /** Given a path below the root. */
   readonly isExcluded: ((path: ByteString, isDirectory: boolean) => boolean) | undefined;
   readonly maxBytes: number;
@@ -59,8 +72,19 @@ export interface TreeRules {
   readonly setting: string;
 }
 
-export function scanTree(context: ScanContext, rules: TreeRules, previous: TreeNode | undefined): Promise<TreeNode> {
+export function scanTree(
+  context: ScanContext,
+  rules: TreeRules,
+  previous: LiveDirectory | undefined,
+): Promise<LiveDirectory> {
+  // No turn could start in a root that is closed to its owner, not even one that would open it again.
+  const { mode } = lstatSync(rules.root);
+  if ((mode & 0o700) !== 0o700) chmodSync(rules.root, (mode & 0o7777) | 0o700);
   return new Scan(context, rules).directory(rules.root, "", lstatSync(rules.root), previous);
+}
+
+function tooLarge(path: ByteString, problem: string): TurnFailure {
+  return new TurnFailure("checkpoint_too_large", `${head(displayPath(path), 512)} ${problem}`);
 }
 
 class Scan {
@@ -73,110 +97,125 @@ class Scan {
     private readonly rules: TreeRules,
   ) {}
 
-  async directory(path: ByteString, name: ByteString, stats: Stats, previous: TreeNode | undefined): Promise<TreeNode> {
+  async directory(
+    path: ByteString,
+    name: ByteString,
+    stats: Stats,
+    previous: LiveDirectory | undefined,
+  ): Promise<LiveDirectory> {
+    // Leaves the caller's stack, which the deepest trees would overflow.
+    await undefined;
     const isLocked = (stats.mode & 0o500) !== 0o500;
     if (isLocked) chmodSync(native(path), 0o700);
-    const isSame = previous !== undefined && this.isUnchanged(previous, stats);
-    const earlier = previous?.children ?? [];
-    const names = isSame ? earlier.map((child) => child.entry.name) : readdirSync(native(path), "latin1").sort();
-    const children: TreeNode[] = [];
+    const editor = new ListingEditor(previous, this.context.known);
+    const isSame = previous !== undefined && this.isUnchanged(stampAt(previous, -1), stats);
+    const names = isSame ? editor.earlier.names : readdirSync(native(path), "latin1").sort();
+    const stamps = newStamps(names.length);
     const unwanted: ByteString[] = [];
-    let isListingSame = previous !== undefined;
-    let next = 0;
-    const dropEarlierThan = (bound?: ByteString): void => {
-      for (let gone = earlier[next]; gone && (bound === undefined || gone.entry.name < bound); gone = earlier[++next]) {
-        this.context.known.releaseTree(gone);
-        isListingSame = false;
-      }
-    };
+    const [entriesBefore, bytesBefore] = [this.entries, this.bytes];
+    let subdirectories: Map<ByteString, LiveDirectory> | undefined;
+    let kept = 0;
     for (const childName of names) {
       const childPath = `${path}/${childName}`;
-      const childStats = this.inspect(childPath, unwanted);
-      if (!childStats) continue;
-      dropEarlierThan(childName);
-      const before = earlier[next]?.entry.name === childName ? earlier[next++] : undefined;
-      const entryBefore = before?.entry;
-      const node =
-        this.reuse(childPath, childStats, before) ?? (await this.read(childPath, childName, childStats, before));
-      isListingSame &&= node.entry === entryBefore;
-      children.push(node);
+      const found = this.inspect(childPath);
+      if (!found) {
+        unwanted.push(childName);
+        continue;
+      }
+      const place = editor.seek(childName);
+      let stamp: Stamp = found;
+      if (found.isDirectory()) {
+        const before = previous?.subdirectories?.get(childName);
+        if (!before) editor.release(place);
+        const below = await this.directory(childPath, childName, found, before);
+        subdirectories = (subdirectories ?? new Map()).set(childName, below);
+        if (below.entry === before?.entry) editor.keep();
+        else editor.put(place, below.entry);
+      } else if (
+        previous &&
+        place >= 0 &&
+        this.isAsBefore(childPath, found, stampAt(previous, place), editor.earlier.link(place))
+      ) {
+        editor.keep();
+      } else {
+        editor.release(place);
+        stamp = this.stampFor(childPath, found);
+        editor.put(place, await this.read(childPath, childName, found));
+      }
+      setStamp(stamps, kept++, stamp);
     }
-    dropEarlierThan();
+    const listing = editor.finish();
 
     const isTouched = isLocked || unwanted.length > 0;
     if (unwanted.length > 0) chmodSync(native(path), 0o700);
-    for (const child of unwanted) removeTree(child);
+    for (const child of unwanted) removeFrom(path, child);
     if (isTouched) chmodSync(native(path), stats.mode & 0o7777);
-    if (previous && isSame && isListingSame && !isTouched) return Object.assign(previous, { children });
+    setStamp(stamps, kept, isTouched ? UNTRUSTED : stats);
+    stamps.length = 3 * (kept + 1);
 
-    const listing = children.map((child) => child.entry);
-    const kept = isListingSame ? (previous?.entry as DirectoryEntry) : undefined;
-    const chunks = kept?.chunks ?? (await this.storeListing(listing, previous));
+    const same = listing === previous?.listing ? previous.entry : undefined;
+    if (same && isSame && !isTouched) return { entry: same, listing, subdirectories, stamps };
     const entry: DirectoryEntry = {
       kind: "directory",
       ...this.common(path, name, stats),
-      ...totalsOf(listing),
-      chunks,
+      entries: this.entries - entriesBefore,
+      bytes: this.bytes - bytesBefore,
+      chunks: same?.chunks ?? (await this.storeListing(path, listing, previous)),
     };
-    const isEntrySame = kept?.mode === entry.mode && kept.mtimeNs === entry.mtimeNs;
-    return nodeOf(isEntrySame ? kept : entry, isTouched ? undefined : stats, children);
+    return { entry, listing, subdirectories, stamps };
   }
 
   /** Undefined where the entry is not to be kept. */
-  private inspect(path: ByteString, unwanted: ByteString[]): Stats | undefined {
+  private inspect(path: ByteString): Stats | undefined {
     const { root, isExcluded, maxBytes, maxEntries, setting } = this.rules;
-    if (path.length - root.length - 1 > MAX_PATH_BYTES) return this.skip(path, "its path is too long", unwanted);
+    if (path.length - root.length - 1 > MAX_PATH_BYTES) return this.skip(path, "its path is too long");
     const stats = lstatSync(native(path));
-    if (isExcluded?.(path.slice(root.length + 1), stats.isDirectory())) return void unwanted.push(path);
-    if (stats.isSocket()) return this.skip(path, "it is a socket", unwanted);
-    if (stats.isBlockDevice() || stats.isCharacterDevice()) return this.skip(path, "it is a device", unwanted);
+    if (isExcluded?.(path.slice(root.length + 1), stats.isDirectory())) return undefined;
+    if (stats.isSocket()) return this.skip(path, "it is a socket");
+    if (stats.isBlockDevice() || stats.isCharacterDevice()) return this.skip(path, "it is a device");
     if (stats.isFile()) this.bytes += roomFor(stats.size);
+    if (stats.isSymbolicLink()) this.bytes += roomForLink(stats.size);
     if (++this.entries > maxEntries || this.bytes > maxBytes) {
       const [what, raise] =
         this.bytes > maxBytes ? [`${maxBytes / MiB} MiB`, setting] : [`${maxEntries} files`, "limits.files"];
-      throw new TurnFailure(
-        "checkpoint_too_large",
-        `${root} holds more than ${what}. Exclude some, or raise the agent's ${raise}.`,
-      );
+      throw tooLarge(root, `holds more than ${what}. Exclude some, or raise the agent's ${raise}.`);
     }
     return stats;
   }
 
-  private skip(path: ByteString, reason: string, unwanted: ByteString[]): undefined {
+  private skip(path: ByteString, reason: string): undefined {
     const { skipped } = this.context;
     if (skipped.total++ < limits.listedPaths) skipped.entries.push({ path: head(displayPath(path), 512), reason });
-    unwanted.push(path);
   }
 
-  private isUnchanged(node: TreeNode, stats: Stats): boolean {
-    return stats.ino === node.ino && stats.ctimeMs === node.ctimeMs && node.ctimeMs < this.context.trustedBefore;
+  private isUnchanged(then: Stamp, now: Stats): boolean {
+    return now.ino === then.ino && now.ctimeMs === then.ctimeMs && then.ctimeMs < this.context.trustedBefore;
   }
 
-  /** The earlier node, where it is certain that the entry has not changed. */
-  private reuse(path: ByteString, stats: Stats, node: TreeNode | undefined): TreeNode | undefined {
-    if (!node || node.children || !this.isUnchanged(node, stats)) return undefined;
+  /** Whether it is certain that an entry has not changed. */
+  private isAsBefore(path: ByteString, now: Stats, then: Stamp, link: string | null): boolean {
+    if (!this.isUnchanged(then, now)) return false;
     const { mapped, trustedBefore } = this.context;
-    if (stats.isFile() && (this.rules.mayHideWrite(node, stats, trustedBefore) || mapped.has(path))) return undefined;
-    return this.linkOf(path, stats) === node.entry.link ? node : undefined;
+    if (now.isFile() && (this.rules.writes.mayHideWrite(then, now, trustedBefore) || mapped.has(path))) return false;
+    return this.linkOf(path, now) === link;
   }
 
-  private async read(
-    path: ByteString,
-    name: ByteString,
-    stats: Stats,
-    before: TreeNode | undefined,
-  ): Promise<TreeNode> {
-    if (stats.isDirectory() && before?.children) return this.directory(path, name, stats, before);
-    if (before) this.context.known.releaseTree(before);
-    if (stats.isDirectory()) return this.directory(path, name, stats, undefined);
-    const common = this.common(path, name, stats);
-    if (stats.isFIFO()) return nodeOf({ kind: "fifo", ...common }, stats);
-    if (stats.isSymbolicLink())
-      return nodeOf({ kind: "symlink", ...common, target: readlinkSync(native(path), "latin1") }, stats);
-    const entry: Entry = { kind: "file", ...common, chunks: await this.storeFile(path, stats) };
+  /** The stamp to remember of an entry that is about to be read. */
+  private stampFor(path: ByteString, stats: Stats): Stamp {
+    if (!stats.isFile()) return stats;
     // Whichever name a hard link is mapped by, all of its names change with it.
-    const isMapped = this.context.mapped.has(path) || (stats.nlink > 1 && this.isMappedInode(stats));
-    return nodeOf(entry, isMapped ? undefined : stats);
+    if (this.context.mapped.has(path) || (stats.nlink > 1 && this.isMappedInode(stats))) return UNTRUSTED;
+    if (!this.rules.writes.isBlind(stats) || !(this.context.rearmsAll || stats.size >= MiB)) return stats;
+    // This moves ctime past atime and changes nothing else, so that the next access shows again.
+    chmodSync(native(path), stats.mode & 0o7777);
+    return lstatSync(native(path));
+  }
+
+  private async read(path: ByteString, name: ByteString, stats: Stats): Promise<Entry> {
+    const common = this.common(path, name, stats);
+    if (stats.isFIFO()) return { kind: "fifo", ...common };
+    if (stats.isSymbolicLink()) return { kind: "symlink", ...common, target: readlinkSync(native(path), "latin1") };
+    return { kind: "file", ...common, chunks: await this.storeFile(path, stats) };
   }
 
   private isMappedInode({ ino, dev }: Stats): boolean {
@@ -201,10 +240,12 @@ class Scan {
     return id;
   }
 
-  private async storeListing(listing: Entry[], previous: TreeNode | undefined): Promise<Chunk[]> {
+  private async storeListing(path: ByteString, listing: Buffer, previous: LiveDirectory | undefined): Promise<Chunk[]> {
+    if (listing.length > MAX_LISTING_BYTES)
+      throw tooLarge(path, "has too many entries. Spread them over several folders.");
     if (previous) this.context.known.release(previous.entry);
     const chunks: Chunk[] = [];
-    for (const bytes of cutIntoChunks(encodeListing(listing))) await this.store(bytes, chunks, "listings");
+    for (const bytes of cutIntoChunks(listing)) await this.store(bytes, chunks, "listings");
     return chunks;
   }
 
@@ -232,8 +273,8 @@ class Scan {
     } finally {
       closeSync(file);
     }
-    // A copy is sized to fit, while an array that was pushed to keeps room for sixteen more.
-    return chunks.slice();
+    if (chunks.length > MAX_FILE_CHUNKS) throw tooLarge(path, "is too large for one file. Split it, or exclude it.");
+    return chunks;
   }
 
   private store(bytes: Buffer, chunks: Chunk[], into: keyof ScanContext["blocks"]): Promise<void> | undefined {

@@ -1,6 +1,5 @@
 /** The trees that a checkpoint holds, as they stand in this computer. */
 import { mkdirSync } from "node:fs";
-import ignore from "ignore";
 import type { CheckpointLimits, CheckpointLocation, Conversation, Skipped } from "../../../schemas/checkpoint.js";
 import { computerPaths } from "../../../schemas/frames.js";
 import { BlockBuilder } from "../../../shared/checkpoint/block-builder.js";
@@ -9,20 +8,25 @@ import { encodeManifest } from "../../../shared/checkpoint/manifest.js";
 import type { EncodedBlock } from "../../../shared/checkpoint/pack.js";
 import { PackSource, type ReadPack } from "../../../shared/checkpoint/pack-source.js";
 import { CheckpointReader } from "../../../shared/checkpoint/reader.js";
-import { type ByteString, type DirectoryEntry, displayPath, toByteString } from "../../../shared/checkpoint/tree.js";
+import {
+  type ByteString,
+  type DirectoryEntry,
+  findEntry,
+  readListing,
+  toByteString,
+} from "../../../shared/checkpoint/tree.js";
 import { errorCode, TurnFailure } from "../../../shared/errors.js";
 import { token } from "../../../shared/hash.js";
-import { CLOCK_TICK_MS, KnownChunks, type MayHideWrite, mappedWriteRule, type TreeNode } from "./live-tree.js";
+import { homeExcluder, workspaceExcluder } from "./excludes.js";
+import { CLOCK_TICK_MS, KnownChunks, type LiveDirectory, type MappedWriteRule, mappedWriteRule } from "./live-tree.js";
 import { restoreTrees } from "./restore.js";
 import { type ScanContext, scanTree, type TreeRules } from "./scan.js";
 
-const HOME_CACHES = new Set([
-  ".cache",
-  ".npm/_cacache",
-  ".npm/_logs",
-  ".npm/_update-notifier-last-checked",
-  ".cargo/registry/cache",
-]);
+/**
+ * Under `relatime`, a file that was read is hashed at every capture until its ctime is moved. That in turn makes git
+ * read it again, so for small files it is done only at one capture in so many.
+ */
+const REARM_EVERY = 4;
 
 const CONVERSATIONS = `${computerPaths.runtime}/conversations/`;
 
@@ -47,8 +51,9 @@ export interface CapturedTrees {
 
 export class Trees {
   private readonly known = new KnownChunks();
-  private readonly writeRules = new Map<ByteString, MayHideWrite>();
-  private nodes = new Map<ByteString, TreeNode>();
+  private readonly writeRules = new Map<ByteString, MappedWriteRule>();
+  private nodes = new Map<ByteString, LiveDirectory>();
+  private captures = 0;
   /** For each tree: when something else could first write to it, after it was last looked at. */
   private readonly thawedAt = new Map<ByteString, number>();
 
@@ -61,7 +66,7 @@ export class Trees {
       if (errorCode(error) !== "ENOSPC") throw error;
       throw new TurnFailure(
         "workspace_full",
-        "The session's files do not fit this computer. Raise the agent's limits.workspace_mb.",
+        "The session's files do not fit this computer. Raise the agent's limits.workspace_mb, home_mb or runtime_mb.",
       );
     });
   }
@@ -74,30 +79,37 @@ export class Trees {
   /** Whether an agent's conversation files are still those of the checkpoint. If not, the computer must be retired. */
   async isConversationUntouched(agentId: string): Promise<boolean> {
     const root = conversationFolder(agentId);
-    const before = this.nodes.get(root)?.entry as DirectoryEntry | undefined;
+    const before = this.nodes.get(root)?.entry;
     const drop = { add: () => undefined };
     const unlimited = { isExcluded: undefined, maxBytes: Number.MAX_VALUE, maxEntries: Number.MAX_VALUE, setting: "" };
     const context = {
       blocks: { files: drop, listings: drop },
       skipped: { total: 0, entries: [] },
       mapped: new Set<string>(),
+      rearmsAll: false,
     };
     return sameChunks(before?.chunks ?? [], (await this.scan(root, context, unlimited)).chunks);
   }
 
   /** The length and digest of a transcript, as it was last restored or captured. */
   transcript(agentId: string, path: string): Pick<Conversation, "bytes" | "digest"> | undefined {
-    let node = this.nodes.get(conversationFolder(agentId));
-    for (const name of toByteString(path).split("/")) node = node?.children?.find((child) => child.entry.name === name);
-    return node?.entry.kind === "file"
-      ? { bytes: sizeOf(node.entry.chunks), digest: digestOf(node.entry.chunks) }
-      : undefined;
+    const names = toByteString(path).split("/");
+    const name = names.pop() as ByteString;
+    let directory = this.nodes.get(conversationFolder(agentId));
+    for (const step of names) directory = directory?.subdirectories?.get(step);
+    const entry = directory && findEntry(readListing(directory.listing), name);
+    return entry?.kind === "file" ? { bytes: sizeOf(entry.chunks), digest: digestOf(entry.chunks) } : undefined;
   }
 
   async capture(order: CaptureOrder, emit: (block: EncodedBlock) => Promise<void>): Promise<CapturedTrees> {
     const { limits, mapped, agentId } = order;
     const blocks = { files: new BlockBuilder(emit), listings: new BlockBuilder(emit) };
-    const context = { blocks, mapped, skipped: { total: 0, entries: [] } };
+    const context = {
+      blocks,
+      mapped,
+      skipped: { total: 0, entries: [] },
+      rearmsAll: ++this.captures % REARM_EVERY === 0,
+    };
     const rules = (maxBytes: number, setting: string, isExcluded?: TreeRules["isExcluded"]) =>
       ({ maxBytes, maxEntries: limits.entries, setting: `limits.${setting}`, isExcluded }) as const;
 
@@ -105,20 +117,16 @@ export class Trees {
     const workspace = await this.scan(
       workspaceRoot,
       context,
-      rules(limits.workspace_bytes, "workspace_mb", excluder(order.exclude)),
+      rules(limits.workspace_bytes, "workspace_mb", workspaceExcluder(order.exclude)),
     );
-    const home = await this.scan(
-      homeRoot,
-      context,
-      rules(limits.home_bytes, "home_mb", (path) => HOME_CACHES.has(path)),
-    );
+    const home = await this.scan(homeRoot, context, rules(limits.home_bytes, "home_mb", homeExcluder(order.exclude)));
     if (agentId !== undefined)
       await this.scan(conversationFolder(agentId), context, rules(limits.conversation_bytes, "runtime_mb"));
 
     const conversations = new Map<string, DirectoryEntry>();
-    for (const [root, { entry, children }] of this.nodes) {
-      if (root.startsWith(CONVERSATIONS) && children?.length)
-        conversations.set(root.slice(CONVERSATIONS.length), entry as DirectoryEntry);
+    for (const [root, { entry }] of this.nodes) {
+      if (root.startsWith(CONVERSATIONS) && entry.entries > 0)
+        conversations.set(root.slice(CONVERSATIONS.length), entry);
     }
     const manifest = encodeManifest({ origin: order.origin, workspace, home, conversations });
     const chunk = chunkOf(manifest);
@@ -132,25 +140,19 @@ export class Trees {
   private async scan(
     root: ByteString,
     context: Omit<ScanContext, "known" | "trustedBefore">,
-    rules: Omit<TreeRules, "root" | "mayHideWrite">,
+    rules: Omit<TreeRules, "root" | "writes">,
   ): Promise<DirectoryEntry> {
     mkdirSync(root, { recursive: true });
-    const mayHideWrite = this.writeRules.get(root) ?? mappedWriteRule(root);
-    this.writeRules.set(root, mayHideWrite);
+    const writes = this.writeRules.get(root) ?? mappedWriteRule(root);
+    this.writeRules.set(root, writes);
     const trustedBefore = (this.thawedAt.get(root) ?? Number.POSITIVE_INFINITY) - CLOCK_TICK_MS;
     const node = await scanTree(
       { ...context, known: this.known, trustedBefore },
-      { ...rules, root, mayHideWrite },
+      { ...rules, root, writes },
       this.nodes.get(root),
     );
     this.nodes.set(root, node);
     this.thawedAt.delete(root);
-    return node.entry as DirectoryEntry;
+    return node.entry;
   }
-}
-
-function excluder(patterns: readonly string[]): TreeRules["isExcluded"] {
-  if (patterns.length === 0) return undefined;
-  const matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
-  return (path, isDirectory) => matcher.ignores(displayPath(path) + (isDirectory ? "/" : ""));
 }
