@@ -3,12 +3,16 @@ import type { Capture, CheckpointLocation, RecoveryPoint } from "../../schemas/c
 import type { Database } from "../../shared/db/database.js";
 import { locateCheckpoint } from "../../shared/db/reads.js";
 import type { Turn } from "../../shared/session/state.js";
+import { columnsOf, idsOf } from "./pack-lists.js";
+
+/** The base's packs were rewritten while a capture was verified against them. */
+export class BaseMovedError extends Error {}
 
 export interface PackIndex {
   /** The turn, and the recovery point that it started from. */
   readTurn(runId: string): Promise<{ turn: Turn; recovery_point: RecoveryPoint | null } | undefined>;
   locate(checkpoint: string): Promise<CheckpointLocation | undefined>;
-  /** Safe to repeat. */
+  /** Safe to repeat. Throws `BaseMovedError` where the base no longer lists the packs that `location` took from it. */
   record(sessionId: string, capture: Capture, location: CheckpointLocation): Promise<void>;
 }
 
@@ -24,21 +28,35 @@ export function postgresPackIndex(db: Database): PackIndex {
       return row;
     },
     locate: (checkpoint) => locateCheckpoint(db, checkpoint),
-    record: async (sessionId, { new_packs }, { id, packs }) => {
-      await db.query(
-        `with added as (
-           insert into packs (id, size, index_bytes) select * from unnest($1::text[], $2::bigint[], $3::integer[])
+    record: async (sessionId, { base, new_packs }, { id, packs }) => {
+      // The lock on the base keeps its packs listed until this checkpoint lists them too. A verdict that comes after
+      // its turn has ended records nothing, since collection may have taken the new packs by then.
+      const [row] = await db.query<{ has_moved: boolean }>(
+        `with base as (
+           select settled from checkpoints where id = $7 and packs = $8 for share),
+         start as (
+           select settled from base union all select cardinality($6::text[]) where $7::text is null),
+         wanted as (
+           select settled from start
+           where exists (select from turns where session_id = $5 and status = 'committing' and strpos(state::text, $4) > 0)),
+         added as (
+           insert into packs (id, size, index_bytes)
+           select * from unnest($1::text[], $2::bigint[], $3::integer[]) where exists (select from wanted) order by 1
+           on conflict (id) do update set index_bytes = excluded.index_bytes, condemned_at = null where packs.index_bytes = 0),
+         recorded as (
+           insert into checkpoints (id, session_id, packs, settled) select $4, $5, $6, settled from wanted
            on conflict do nothing)
-         insert into checkpoints (id, session_id, packs) values ($4, $5, $6) on conflict do nothing`,
+         select not exists (select from start) as has_moved`,
         [
-          ...[
-            new_packs.map((pack) => pack.id),
-            new_packs.map((pack) => pack.size),
-            new_packs.map((pack) => pack.index_bytes),
-          ],
-          ...[id, sessionId, packs.map((pack) => pack.id)],
+          ...columnsOf(new_packs),
+          id,
+          sessionId,
+          idsOf(packs),
+          base,
+          idsOf(packs.slice(0, packs.length - new_packs.length)),
         ],
       );
+      if (row?.has_moved) throw new BaseMovedError("The base checkpoint's packs have changed.");
     },
   };
 }

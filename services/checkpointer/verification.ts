@@ -1,5 +1,5 @@
 /** Judges each captured checkpoint, and tells the committer. It may be repeated at any point, with the same verdict. */
-import type { Capture, RecoveryPoint } from "../../schemas/checkpoint.js";
+import type { Capture, CheckpointLocation, RecoveryPoint } from "../../schemas/checkpoint.js";
 import type { CheckpointCaptured, CommitterWork } from "../../schemas/internal.js";
 import { subjects } from "../../schemas/subjects.js";
 import type { Loop } from "../../shared/async.js";
@@ -12,15 +12,18 @@ import { verifyCapture } from "../../shared/checkpoint/verify.js";
 import { TurnFailure, toFailure } from "../../shared/errors.js";
 import type { Log } from "../../shared/service.js";
 import { traced } from "../../shared/telemetry/steps.js";
-import type { PackIndex } from "./pack-index.js";
+import { BaseMovedError, type PackIndex } from "./pack-index.js";
 
 const CONCURRENCY = 4;
+/** Against a base that moves each time. After these, the hand-over is repeated later. */
+const MAX_TRIES = 4;
 
 export interface VerifierParts {
   readonly index: PackIndex;
   readonly source: PackSource;
   readonly bus: Bus;
   readonly log: Log;
+  readonly onRecorded?: (sessionId: string, location: CheckpointLocation) => void;
 }
 
 export function attachVerifier(parts: VerifierParts): Loop {
@@ -34,13 +37,22 @@ export function attachVerifier(parts: VerifierParts): Loop {
   });
 }
 
+/** The capture that still waits for its verdict, if any. */
+async function awaitingVerdict(
+  index: PackIndex,
+  { run_id, epoch }: CheckpointCaptured,
+): Promise<{ capture: Capture; point: RecoveryPoint | null } | undefined> {
+  const { turn, recovery_point = null } = (await index.readTurn(run_id)) ?? {};
+  const capture = turn?.status === "committing" && turn.attempt?.epoch === epoch ? turn.report?.capture : null;
+  return capture ? { capture, point: recovery_point } : undefined;
+}
+
 async function judge(parts: VerifierParts, captured: CheckpointCaptured): Promise<void> {
   const { session_id, run_id, epoch } = captured;
-  const { turn, recovery_point = null } = (await parts.index.readTurn(run_id)) ?? {};
-  const capture = turn?.status === "committing" && turn.attempt?.epoch === epoch ? turn.report?.capture : null;
-  if (!capture) return;
+  const waiting = await awaitingVerdict(parts.index, captured);
+  if (!waiting) return;
 
-  const verifying = traced("checkpointer", "verify", captured, verify(parts, captured, capture, recovery_point));
+  const verifying = traced("checkpointer", "verify", captured, verify(parts, captured, waiting.capture, waiting.point));
   const verdict = await verifying.catch((error: unknown): CommitterWork => {
     // A store that does not answer says nothing about the checkpoint, which is tried again until its deadline.
     if (!(error instanceof TurnFailure) || error.code === "store_failed") throw error;
@@ -55,26 +67,37 @@ async function judge(parts: VerifierParts, captured: CheckpointCaptured): Promis
 }
 
 async function verify(
-  { index, source }: VerifierParts,
-  { session_id, run_id, epoch }: CheckpointCaptured,
+  { index, source, onRecorded }: VerifierParts,
+  captured: CheckpointCaptured,
   capture: Capture,
   point: RecoveryPoint | null,
 ): Promise<CommitterWork> {
+  const { session_id, run_id, epoch } = captured;
   const startedAt = performance.now();
-  const location = capture.base === null ? null : await index.locate(capture.base);
-  if (location === undefined) throw new DamagedError("The checkpoint that it builds on is gone.");
-  const from = location && { location, conversations: point?.conversations ?? [] };
-  const verified = await verifyCapture(source, capture, originOf(session_id, epoch), from);
-  const changes = await summariseChanges(verified.reader, verified.base?.workspace, verified.manifest.workspace);
-  await index.record(session_id, capture, verified.location);
-  return {
-    type: "checkpoint.verified",
-    v: 1,
-    session_id,
-    run_id,
-    epoch,
-    checkpoint: capture.checkpoint,
-    changes,
-    verify_ms: performance.now() - startedAt,
+  const locateBase = async () => (capture.base === null ? null : index.locate(capture.base));
+  const stillWanted = async (): Promise<void> => {
+    if (!(await awaitingVerdict(index, captured))) throw new Error("The turn has ended.");
   };
+  for (let tries = 1; ; tries++) {
+    const location = await locateBase();
+    if (location === undefined) throw new DamagedError("The checkpoint that it builds on is gone.");
+    const from = location && { location, conversations: point?.conversations ?? [] };
+    try {
+      const verified = await verifyCapture(source, capture, originOf(session_id, epoch), from, stillWanted);
+      const changes = await summariseChanges(verified.reader, verified.base?.workspace, verified.manifest.workspace);
+      await index.record(session_id, capture, verified.location);
+      onRecorded?.(session_id, verified.location);
+      return {
+        ...{ type: "checkpoint.verified", v: 1, session_id, run_id, epoch },
+        ...{ checkpoint: capture.checkpoint, changes, verify_ms: performance.now() - startedAt },
+      };
+    } catch (error) {
+      // The base's old packs may even have been deleted, which looks like damage.
+      const hasMoved =
+        error instanceof BaseMovedError ||
+        (error instanceof DamagedError && JSON.stringify(await locateBase()) !== JSON.stringify(location));
+      if (!hasMoved) throw error;
+      if (tries === MAX_TRIES) throw new BaseMovedError("The base checkpoint's packs keep changing.");
+    }
+  }
 }

@@ -1,0 +1,132 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { MiB } from "../../schemas/limits.js";
+import type { Settings } from "../../schemas/settings/index.js";
+import type { Collected } from "../../services/checkpointer/collection.js";
+import type { UpkeepParts } from "../../services/checkpointer/parts.js";
+import type { Scrubbed } from "../../services/checkpointer/scrub.js";
+import type { Connections } from "../../shared/connections.js";
+import { describeError, SetupError } from "../../shared/errors.js";
+import { loadOperatorSettings, type OperatorFlags, withOperatorFlags } from "../operator.js";
+
+/** Apart from 1, which says that the command could not do its work. */
+const DAMAGE_FOUND = 2;
+const PROGRESS_MS = 1000;
+
+interface Flags extends OperatorFlags {
+  readonly json?: boolean;
+  readonly grace?: number;
+  readonly keepWarm?: boolean;
+}
+
+export function addStorageCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    withOperatorFlags(program.command(name).description(description)).option("--json", "print the result as JSON");
+
+  command("gc", "expire checkpoints, repack, and delete what nothing needs")
+    .option("--grace <seconds>", "how long an unused pack is kept (default: retention.grace_seconds)", parseSeconds)
+    .action(async (flags: Flags) => {
+      const settings = loadOperatorSettings(flags);
+      const retention = { ...settings.retention, grace_seconds: flags.grace ?? settings.retention.grace_seconds };
+      const { collect } = await import("../../services/checkpointer/collection.js");
+      const collected = await withUpkeep(settings, (parts) =>
+        collect(parts, retention, (phase) => console.error(`${phase}…`)),
+      );
+      await print(flags.json ? JSON.stringify(collected) : describeCollected(collected, retention.grace_seconds));
+    });
+
+  command("verify", `read every checkpoint back, and exit with ${DAMAGE_FOUND} where any is damaged`)
+    .option("--keep-warm", "let sessions with a damaged newest checkpoint keep their warm computers")
+    .action(async (flags: Flags) => {
+      const { scrub } = await import("../../services/checkpointer/scrub.js");
+      const { retireComputer } = await import("../../shared/bus/computers.js");
+      await withUpkeep(loadOperatorSettings(flags), async (parts) => {
+        const found = await scrub(parts, showProgress());
+        await print(flags.json ? JSON.stringify(found) : describeScrubbed(found));
+        if (found.damaged_packs.length + found.damaged_checkpoints.length > 0) process.exitCode = DAMAGE_FOUND;
+        // A warm computer would go on to commit turns that build on the damage.
+        for (const { session_id, is_blocked } of flags.keepWarm ? [] : found.damaged_sessions) {
+          if (is_blocked) await retireComputer(parts.db, parts.bus, session_id);
+        }
+      });
+    });
+}
+
+function parseSeconds(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a number of seconds, such as 0 or 600.");
+}
+
+/** Works as a checkpointer does, with its role in the database. */
+async function withUpkeep<Result>(
+  settings: Settings,
+  work: (parts: UpkeepParts & Connections) => Promise<Result>,
+): Promise<Result> {
+  const { PackSource, readFromStore } = await import("../../shared/checkpoint/pack-source.js");
+  const { connectService } = await import("../../shared/connections.js");
+  const { startService } = await import("../../shared/service.js");
+  const connected = await startService((onStop) => connectService(settings, "checkpointer", onStop));
+  try {
+    const source = new PackSource(readFromStore(connected.store));
+    return await work({ ...connected, source, signal: new AbortController().signal });
+  } catch (error) {
+    throw new SetupError(`Could not finish: ${describeError(error)}\nIt is safe to run the command again.`);
+  } finally {
+    await connected.stop();
+  }
+}
+
+/** Waits until a pipe has taken it all, since the process exits straight after. */
+function print(text: string): Promise<unknown> {
+  return new Promise((resolve) => process.stdout.write(`${text}\n`, resolve));
+}
+
+function megabytes(bytes: number): string {
+  return `${(bytes / MiB).toFixed(1)} MiB`;
+}
+
+function showProgress(): (bytes: number, total: number) => void {
+  let shownAt = Number.NEGATIVE_INFINITY;
+  return (bytes, total) => {
+    if (bytes < total && performance.now() - shownAt < PROGRESS_MS) return;
+    shownAt = performance.now();
+    console.error(`Read ${megabytes(bytes)} of ${megabytes(total)} (${Math.floor((100 * bytes) / total)}%)`);
+  };
+}
+
+function describeCollected(done: Collected, graceSeconds: number): string {
+  const lines = [
+    `Checkpoints expired: ${done.expired_checkpoints}`,
+    `Packs rewritten: ${done.repacked_packs}`,
+    `Packs deleted: ${done.deleted_packs}`,
+    `Uploads and unfinished writes deleted: ${done.deleted_leftovers}`,
+    `Freed: ${megabytes(done.freed_bytes)}`,
+  ];
+  if (done.waiting_packs > 0) {
+    lines.push(
+      `Waiting: ${megabytes(done.waiting_bytes)}, until it has been unused for ${graceSeconds} s (--grace) ` +
+        "and the turns that began before that have ended.",
+    );
+  }
+  return lines.join("\n");
+}
+
+function describeScrubbed(found: Scrubbed): string {
+  const { damaged_packs, damaged_checkpoints, damaged_sessions } = found;
+  const lines = [`Checked ${found.checkpoints} checkpoints in ${found.packs} packs (${megabytes(found.bytes)}).`];
+  const reasons = new Set([...damaged_packs, ...damaged_checkpoints].map(({ reason }) => reason));
+  lines.push(...reasons);
+  // Ids are users' text, so they are quoted.
+  const quote = (id: string): string => JSON.stringify(id);
+  for (const { session_id, runs, is_blocked, last_good } of damaged_sessions) {
+    lines.push(`Session ${quote(session_id)} has lost the files of runs ${runs.map(quote).join(", ")}.`);
+    if (!is_blocked) lines.push("  Its newest recovery point is whole.");
+    else if (!last_good) lines.push("  It has no whole recovery point. Put the packs back from a backup.");
+    else
+      lines.push(
+        `  Its last good recovery point is ${last_good.recovery_point}: rewind to run ${quote(last_good.run_id)}.`,
+      );
+  }
+  if (reasons.size === 0) lines.push("Nothing is damaged.");
+  else if (damaged_sessions.length === 0) lines.push("No run needs the damaged bytes.");
+  return lines.join("\n");
+}

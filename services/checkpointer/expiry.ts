@@ -1,0 +1,47 @@
+/** Retention. A checkpoint expires by losing its row; the recovery points and runs that name it never change. */
+import type { RetentionSettings } from "../../schemas/settings/store.js";
+import type { Database } from "../../shared/db/database.js";
+import { checkpointLock } from "../../shared/db/holds.js";
+import { markForReview } from "./pack-lists.js";
+
+const DAY_MS = 86_400_000;
+
+/**
+ * Of the checkpoints `$1`, those that nothing keeps. One statement, so that it sees a checkpoint either in its turn or
+ * in the recovery point that the turn became. A turn's state is searched as text, because Postgres refuses to look
+ * inside JSON that holds a NUL. That finds its capture, that capture's base, and what a fork or a rewind adopts.
+ */
+const UNKEPT = `
+  with in_turns as materialized (
+    select (regexp_matches(state::text, '"(?:checkpoint|base)": *"([0-9a-f]{64})"', 'g'))[1] as id from turns)
+  select id from checkpoints c where id = any($1)
+    and not exists (select from in_turns where id = c.id)
+    and not exists (select from pins join runs using (run_id) where checkpoints @> array[c.id])
+    and not exists (select from runs where stopped_work = c.id and ended_at > now_ms() - $4::double precision)
+    and not exists (
+      select from recovery_points p where checkpoint = c.id and (
+        not exists (select from recovery_points where session_id = p.session_id and seq > p.seq)
+        or (($2::double precision is null or p.created_at > now_ms() - $2)
+          and ($3::bigint is null or not exists (
+            select from recovery_points where session_id = p.session_id and seq > p.seq offset $3 - 1)))))`;
+
+/** Expires those of the checkpoints that nothing keeps, and returns how many. */
+export async function expire(db: Database, retention: RetentionSettings, ids: readonly string[]): Promise<number> {
+  const { max_age_days, max_count, stopped_work_days } = retention;
+  const rules = [max_age_days === null ? null : max_age_days * DAY_MS, max_count, stopped_work_days * DAY_MS];
+  const candidates = await db.query<{ id: string }>(UNKEPT, [ids, ...rules]);
+  if (candidates.length === 0) return 0;
+  const expired = await db.transaction(async (tx) => {
+    // One that somebody holds is about to be needed. The others are judged again, now that nobody can take them.
+    const locked = await tx.query<{ id: string }>(
+      `select id from unnest($1::text[]) id where pg_try_advisory_xact_lock(${checkpointLock("id")})`,
+      [candidates.map(({ id }) => id)],
+    );
+    return tx.query<{ packs: string[] }>(`delete from checkpoints where id in (${UNKEPT}) returning packs`, [
+      locked.map(({ id }) => id),
+      ...rules,
+    ]);
+  });
+  await markForReview(db, [...new Set(expired.flatMap(({ packs }) => packs))], true);
+  return expired.length;
+}

@@ -1,0 +1,6 @@
+// npm test -- --config test/storage/scale.config.mjs [-t name]
+import base from "../../vitest.config.mjs";
+
+export default {
+  test: { ...base.test, projects: undefined, include: ["test/storage/scale.measure.ts"], testTimeout: 3_600_000 },
+};
