@@ -1,5 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { get as httpGet } from "node:http";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { RunAccepted, RunOutput, RunRow } from "../../schemas/http/runs.js";
+import { deferred } from "../../shared/async.js";
 import { useDeployment } from "../support/deployment.js";
 import { collect, httpUser, newId, serverEvents } from "../support/http.js";
 import * as support from "./support.js";
@@ -229,14 +233,31 @@ describe("any output survives", () => {
     expect(rows[0].content).toBe(last.content);
   });
 
-  test("large output is split, and past the limit it is cut with a marker", async () => {
-    const session = newId();
-    const events = await collect(await deployment.stream("shell", session, "yes é | head -c 1500000"));
+  test("large output is split, and what the last event repeats is cut", async () => {
+    const events = await collect(await deployment.stream("shell", newId(), "yes é | head -c 1500000"));
     const deltas = events.filter(({ event }) => event === "RunContent").map(({ content }) => content);
     expect(deltas.join("") === "é\n".repeat(500_000)).toBe(true);
     expect(events.at(-1).content.slice(-60)).toMatch(/\[cut: \d+ more characters\]$/);
-    const run = await deployment.complete("shell", session, "head -c 10000000 /dev/zero | tr '\\0' x");
+  });
+
+  test("past the limit it is cut with a marker, and a reader that stalls on it is cut off", async () => {
+    const run = await deployment.complete("shell", newId(), "head -c 10000000 /dev/zero | tr '\\0' x");
     expect(run.content.slice(-200)).toMatch(/\bcut\b/);
+
+    const { url } = await deployment.start("gateway", { gateway: { stalled_reader_seconds: 0.05 } });
+    const path = `${runPath(run)}/resume`;
+    // A client that reads nothing cannot see the end, so watch the gateway's side.
+    const closed = deferred();
+    const watch = ({ request, response }) =>
+      request.url === path && response.once("close", () => closed.resolve(response));
+    subscribe("http.server.request.start", watch);
+    const reader = httpGet(url + path, { agent: false }).on("error", () => {});
+    onTestFinished(() => unsubscribe("http.server.request.start", watch) && reader.destroy());
+    const [unread] = await once(reader, "response");
+    unread.on("error", () => {});
+    expect((await closed.promise).destroyed).toBe(true);
+    unread.resume();
+    await expect(once(unread, "end")).rejects.toThrow("aborted");
   });
 });
 
