@@ -61,6 +61,11 @@ export class CodexOutput {
       : { event: "ToolCallCompleted", tool: { ...call, result, tool_call_error } };
   }
 
+  /** A sub-agent that outlives its turn would go on in a warm computer, and not in a cold one. */
+  get hasBusySubagent(): boolean {
+    return [...this.open.values()].some(({ tool_name }) => tool_name === "spawn_agent");
+  }
+
   openCall(id: string): ToolCall | undefined {
     return this.open.get(id);
   }

@@ -73,6 +73,9 @@ export async function openCodex(request: TakeTurn, environment: Environment): Pr
     return transcript;
   };
 
+  // Servers that the workspace's own configuration names cannot be told from commands left running, so they are started anew.
+  let isReusable = !keepsConnections(agent) && !existsSync(`${computerPaths.workspace}/.codex/config.toml`);
+
   const turn = async (prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> => {
     const from = sizeOfFile(transcript);
     const { text, inline } = composePrompt(prompt, (type) => type !== "application/pdf");
@@ -94,6 +97,7 @@ export async function openCodex(request: TakeTurn, environment: Environment): Pr
       if (ended.status === "completed") break;
       throw new TurnFailure("harness_failed", ended.error?.message ?? `Codex's turn was ${ended.status}.`);
     }
+    isReusable &&= !output.hasBusySubagent;
     const path = await awaitTranscript(findTranscript, from, TURN_ENDED);
     const marks = [TURN_BEGAN, id, TURN_ENDED];
     const structuredOutput = output_schema ? parseAnswer(output.lastMessage) : undefined;
@@ -107,8 +111,6 @@ export async function openCodex(request: TakeTurn, environment: Environment): Pr
       executableOf(other).startsWith(`${programs}/bin/codex-`) ||
       environmentOf(other).some((entry) => entry.startsWith(`${HELPER_VARIABLE}=`)),
   );
-  // Servers that the workspace's own configuration names cannot be told from such commands, so they are started anew.
-  const isReusable = !keepsConnections(agent) && !existsSync(`${computerPaths.workspace}/.codex/config.toml`);
   return {
     turn,
     canContinue: () => isReusable && family.isWhole() && areFilesUnchanged(),
