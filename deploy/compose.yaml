@@ -10,9 +10,15 @@ x-service: &service
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
   healthcheck:
-    test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/ready').then((r) => process.exit(r.ok ? 0 : 1))"]
+    # With bash, because the image has no curl, and starting Node for each check would cost more than an idle service.
+    test:
+      - CMD
+      - bash
+      - -c
+      - exec 3<>/dev/tcp/127.0.0.1/9464; printf 'GET /ready HTTP/1.0\r\n\r\n' >&3; read -r _ status _ <&3; [ "$$status" = 200 ]
     interval: ${TURNKEEP_HEALTH_INTERVAL:-10s}
     timeout: 10s
+    retries: 6
     start_period: 2m
   volumes:
     - &configuration ${TURNKEEP_CONFIG_FILE:-./compose.turnkeep.yaml}:/etc/turnkeep/turnkeep.yaml:ro
@@ -111,7 +117,7 @@ services:
     stop_grace_period: 1m
     # So that workers stop first, while the services that end their turns still run.
     depends_on:
-      scheduler: { condition: service_healthy }
+      scheduler: { condition: service_started }
       committer: { condition: service_started }
       checkpointer: { condition: service_started }
 

@@ -1,0 +1,25 @@
+import { expect, it, onTestFinished } from "vitest";
+import { createLog } from "../../shared/service.js";
+import { traced } from "../../shared/telemetry/steps.js";
+import { startTracing } from "../../shared/telemetry/tracing.js";
+import { startReceiver } from "./receiver.js";
+
+it("samples whole runs, and sends what is waiting when it stops", async () => {
+  const collector = await startReceiver();
+  onTestFinished(collector.stop);
+  const settings = { endpoint: `${collector.url}/v1/traces`, headers: {}, sample_ratio: 0.25 };
+  const stop = startTracing(settings, "default", createLog({ log_level: "silent" }, "test"));
+  for (let run = 0; run < 200; run++) {
+    for (const service of ["gateway", "checkpointer"])
+      await traced(service, "step", { session_id: "s", run_id: `r${run}` }, Promise.resolve());
+  }
+  await stop();
+
+  await expect.poll(() => collector.requests).toMatchObject([{ path: "/v1/traces" }]);
+  const [one, other] = collector.requests[0].json.resourceSpans.map(({ scopeSpans }) =>
+    scopeSpans[0].spans.map((span) => span.traceId),
+  );
+  expect(one).toEqual(other);
+  expect(one.length).toBeGreaterThan(30);
+  expect(one.length).toBeLessThan(70);
+});
