@@ -1,20 +1,54 @@
 #!/usr/bin/env node
-import { Command } from "commander";
-import { SetupError } from "../shared/errors.js";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, CommanderError } from "commander";
+import { GatewayError } from "../shared/client/http.js";
+import { RefusedError, SetupError } from "../shared/errors.js";
+import { packageRoot } from "../shared/worker/programs.js";
 import { addAgentCoreCommand } from "./commands/agentcore.js";
+import { addDoctorCommand } from "./commands/doctor.js";
+import { addFileCommands } from "./commands/files.js";
+import { addHistoryCommands } from "./commands/history.js";
 import { addImageCommand } from "./commands/image.js";
+import { addRunCommands } from "./commands/run.js";
 import { addServeCommands } from "./commands/serve.js";
 import { addUpCommand } from "./commands/up.js";
+import { CommandError, exitCodes } from "./exit.js";
+import { plain } from "./user/terminal.js";
 
-const program = new Command("turnkeep").description(
-  "Claude Code and Codex in a private, durable computer per session.",
-);
-for (const add of [addUpCommand, addServeCommands, addImageCommand, addAgentCoreCommand]) add(program);
+const program = new Command("turnkeep")
+  .description("Claude Code and Codex in a private, durable computer per session.")
+  .version(JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")).version)
+  .showHelpAfterError("Add --help to see how it is used.")
+  .exitOverride()
+  .addHelpText(
+    "after",
+    `
+Example:
+  turnkeep up &
+  turnkeep run --dir . "fix the failing test"
+  turnkeep diff
+  turnkeep apply
 
-try {
-  await program.parseAsync();
-  process.exit();
-} catch (error) {
-  console.error(error instanceof SetupError ? `turnkeep: ${error.message}` : error);
-  process.exit(1);
+Exit codes: 0 done; 1 could not; 2 a failed run, conflict or check; 3 waiting for an approval; 64 usage; 130 cancelled.`,
+  );
+program.commandsGroup("Work:");
+for (const add of [addRunCommands, addFileCommands, addHistoryCommands]) add(program);
+program.commandsGroup("Operate:");
+for (const add of [addUpCommand, addServeCommands, addDoctorCommand, addImageCommand, addAgentCoreCommand])
+  add(program);
+
+function exitCodeOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitCodes.usage;
+  const isExpected = [CommandError, SetupError, RefusedError, GatewayError].some((kind) => error instanceof kind);
+  console.error(isExpected ? `turnkeep: ${plain((error as Error).message)}` : error);
+  return error instanceof CommandError ? error.exitCode : exitCodes.failure;
 }
+
+// A reader such as `head` may close the pipe. A service carries on without it, and a command has nothing left to say.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+await program.parseAsync().catch((error: unknown) => {
+  process.exitCode = exitCodeOf(error);
+});
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+process.exit();

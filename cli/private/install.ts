@@ -61,7 +61,7 @@ export function postgresFolders(): string[] {
   return folders.filter((folder) => isExecutable(join(folder, "postgres")) && isExecutable(join(folder, "initdb")));
 }
 
-function isInstalled(program: Program): boolean {
+export function isInstalled(program: Program): boolean {
   return program === "postgres" ? postgresFolders().length > 0 : findProgram(program) !== undefined;
 }
 

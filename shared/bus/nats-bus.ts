@@ -1,7 +1,6 @@
 import {
   type Consumer,
   type ConsumerMessages,
-  connect,
   ErrorCode,
   Events,
   type JetStreamClient,
@@ -13,11 +12,10 @@ import {
 } from "nats";
 import { z } from "zod";
 import type { Encoding } from "../../schemas/ids.js";
-import type { NatsSettings } from "../../schemas/settings/connections.js";
 import { type Call, type Kept, type Subject, subjects } from "../../schemas/subjects.js";
 import { abortable, InFlight, type Loop, sleep, within } from "../async.js";
 import { decode, encode, encodingOf } from "../codec.js";
-import { describeError, errorCode, RefusedError, SetupError } from "../errors.js";
+import { describeError, errorCode, RefusedError } from "../errors.js";
 import type { Log } from "../service.js";
 import {
   type Bus,
@@ -30,6 +28,7 @@ import {
   subjectName,
   UnansweredError,
 } from "./bus.js";
+import { type BusSettings, connectNats, noJetStream } from "./connection.js";
 import { ACK_WAIT_MS, apiErrorCode, type StreamKind, Streams } from "./streams.js";
 import { readMessage } from "./versions.js";
 
@@ -45,57 +44,24 @@ const ALREADY_REMOVED = new Set<number | undefined>([10043, 10057]);
 
 const Fault = z.object({ fault: z.string() });
 
-export interface BusSettings {
-  readonly namespace: string;
-  readonly nats: NatsSettings;
-}
-
 type BusLog = Pick<Log, "warn" | "debug">;
 
-/** A service also makes the streams, and takes its replies on a subject that clients have no permission for. */
+/** A service also makes the streams. */
 export async function connectBus(
   settings: BusSettings,
   log: BusLog,
   as: "service" | "client" = "service",
 ): Promise<Bus> {
-  const { url, token, user, password, tls } = settings.nats;
-  if (!url) throw new SetupError("No NATS server is set. Set nats.url or TURNKEEP_NATS_URL.");
-  const servers = url
-    .split(",")
-    .map((server) => new URL(server.includes("://") ? server.trim() : `nats://${server.trim()}`));
-  const connection = await connect({
-    servers: servers.map((server) => server.host),
-    ...(token || user ? { token, user, pass: password } : credentialsIn(servers[0])),
-    ...(tls || url.startsWith("tls:")
-      ? { tls: { caFile: tls?.ca_file, certFile: tls?.cert_file, keyFile: tls?.key_file } }
-      : {}),
-    ...(as === "service" ? { inboxPrefix: `turnkeep.${settings.namespace}.inbox` } : {}),
-    maxReconnectAttempts: -1,
-    reconnectTimeWait: 250,
-    pingInterval: 10_000,
-    noAsyncTraces: true,
-  }).catch((error: unknown) => {
-    throw new SetupError(
-      `Cannot reach NATS: ${describeError(error)}. Check that it runs, and nats.url and its credentials.`,
-    );
-  });
+  const connection = await connectNats(settings, as);
   const manager = await connection.jetstreamManager({ checkAPI: false });
   const bus = new NatsBus(connection, manager, settings, log, as === "service");
   if (as === "service") {
     await bus.streams.ensureAll().catch(async (error: unknown) => {
       await connection.close();
-      throw new SetupError(
-        `Cannot set up JetStream: ${describeError(error)}. Turn it on (nats-server -js) and give it 1 GiB.`,
-      );
+      throw noJetStream(error);
     });
   }
   return bus;
-}
-
-function credentialsIn(server: URL | undefined): { token?: string; user?: string; pass?: string } {
-  if (!server?.username) return {};
-  const name = decodeURIComponent(server.username);
-  return server.password ? { user: name, pass: decodeURIComponent(server.password) } : { token: name };
 }
 
 class NatsBus implements Bus {

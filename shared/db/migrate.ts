@@ -71,7 +71,8 @@ async function applyMissing(client: pg.Client, settings: Settings): Promise<stri
   return missing;
 }
 
-async function missingMigrations(client: pg.Client, settings: Settings): Promise<string[]> {
+/** Throws where the database is from a newer version. */
+export async function missingMigrations(client: pg.Client, settings: Settings): Promise<string[]> {
   const known = readdirSync(FOLDER)
     .map((file) => file.replace(/\.sql$/, ""))
     .sort();

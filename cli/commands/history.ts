@@ -1,0 +1,92 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { RunRow } from "../../schemas/http/runs.js";
+import type { SessionRow } from "../../schemas/http/sessions.js";
+import type { Sandbox } from "../../shared/client/index.js";
+import {
+  componentOf,
+  findRun,
+  findRunId,
+  openClient,
+  openSession,
+  sessionCommand,
+  type UserFlags,
+  userCommand,
+} from "../user/connection.js";
+import { note, oneLine, print, printJson, printTable } from "../user/terminal.js";
+import { describeCost, interruptible, mustComplete } from "../user/watch.js";
+
+type ListFlags = UserFlags & { limit: number };
+
+function parseLimit(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
+}
+
+function localTime(iso: string): string {
+  return new Date(iso).toLocaleString("sv").slice(0, 16);
+}
+
+export function addHistoryCommands(program: Command): void {
+  userCommand(program, "sessions", "list sessions, the most recently used first")
+    .option("-n, --limit <count>", "how many", parseLimit, 20)
+    .action(async (flags: ListFlags) => {
+      const client = await openClient(flags);
+      const { data } = await client.http.json<{ data: SessionRow[] }>(
+        `/sessions?sort_by=updated_at&limit=${flags.limit}`,
+      );
+      if (flags.json) return printJson(data);
+      if (data.length === 0) return note('There are no sessions yet. Start one: turnkeep run --dir . "your request"');
+      const rows = data.map((row) => [
+        row.session_id,
+        localTime(row.updated_at),
+        componentOf(row).agent_id,
+        row.forked_from?.session_id ?? "",
+        oneLine(row.session_name, 60),
+      ]);
+      printTable(["SESSION", "USED", "AGENT", "FORK OF", "NAME"], rows);
+    });
+
+  sessionCommand(program, "log", "list a session's runs; other commands take a run's number or the start of its id")
+    .option("-n, --limit <count>", "how many of the newest", parseLimit, 50)
+    .action(async (flags: ListFlags) => {
+      const { client, path } = await openSession(flags);
+      const runs = (await client.http.json<RunRow[]>(`${path}/runs?sort_order=desc&limit=${flags.limit}`)).reverse();
+      if (flags.json) printJson(runs);
+      else printTable(["#", "RUN", "WHEN", "AGENT", "STATUS", "FILES", "COST", "PROMPT"], runs.map(describeRun));
+    });
+
+  sessionCommand(program, "fork [run]", "start a new session from a run's files and conversation, and print its id")
+    .option("--as <id>", "the new session's id")
+    .action(async (name: string | undefined, flags: UserFlags & { as?: string }) => {
+      const open = await openSession(flags);
+      const run_id = await findRunId(open, name);
+      const fork = mustComplete(
+        await interruptible((signal) => open.session.fork({ run_id, session_id: flags.as, signal })),
+        "The fork",
+      );
+      if (flags.json) printJson(fork);
+      else print(fork.session_id);
+    });
+
+  sessionCommand(program, "rewind <run>", "go back to a run's files and conversation; later runs are kept").action(
+    async (name: string, flags: UserFlags) => {
+      const open = await openSession(flags);
+      const [target, newest] = [await findRun(open, name), await findRun(open, undefined)];
+      const rewind = mustComplete(
+        await interruptible((signal) => open.session.rewind(target.run_id, { signal })),
+        "The rewind",
+      );
+      if (flags.json) printJson(rewind);
+      else note(`Rewound to run ${target.run_index}. To undo that, rewind to ${newest.run_index}.`);
+    },
+  );
+}
+
+function describeRun(run: RunRow): string[] {
+  const sandbox = run.metadata.sandbox as Sandbox | undefined;
+  return [
+    ...[String(run.run_index), run.run_id.slice(0, 8), localTime(run.created_at), componentOf(run).agent_id],
+    ...[run.status === "ERROR" ? `ERROR ${run.error_type}` : run.status, String(sandbox?.changes?.total ?? "")],
+    ...[describeCost(run.metrics), oneLine(run.run_input, 50)],
+  ];
+}

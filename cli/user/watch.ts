@@ -1,0 +1,165 @@
+/** Shows a run as it happens, asks for its approvals, and sums it up. */
+import { createInterface } from "node:readline";
+import {
+  type Answer,
+  isPause,
+  RefusedError,
+  type RunEvent,
+  type RunHandle,
+  type RunResult,
+  type Tool,
+} from "../../shared/client/index.js";
+import { CommandError, exitCodes } from "../exit.js";
+import { formatBytes, note, oneLine, printJson, write } from "./terminal.js";
+
+const RESULT_LINES = 4;
+const SHOWN_FILES = 40;
+const MARKS = { added: "A", modified: "M", deleted: "D" } as const;
+
+export interface WatchOptions {
+  readonly json?: boolean;
+  /** Approve all that is asked. */
+  readonly yes?: boolean;
+  /** Whether the run is still paused. A replay passes pauses that were answered long ago. */
+  readonly isPaused?: () => Promise<boolean>;
+}
+
+export async function watch(run: RunHandle, options: WatchOptions): Promise<RunResult> {
+  const show = options.json ? printJson : eventPrinter();
+  const asker = new Asker();
+  try {
+    for await (const event of run) {
+      show(event);
+      if (!isPause(event) || !((await options.isPaused?.()) ?? true)) continue;
+      const answers: Answer[] = [];
+      for (const tool of event.tools ?? [])
+        answers.push(options.yes ? { tool_call_id: tool.tool_call_id, confirmed: true } : await asker.ask(tool, run));
+      await run.continue(answers).catch((error: unknown) => {
+        // Somebody else answered first, or the run was cancelled. Its next event says which.
+        if (!(error instanceof RefusedError && error.code === "not_paused")) throw error;
+      });
+    }
+  } finally {
+    asker.close();
+  }
+  return run.result();
+}
+
+export function eventPrinter(): (event: RunEvent) => void {
+  let isMidLine = false;
+  const endLine = (): void => {
+    if (isMidLine) (process.stdout.isTTY ? process.stdout : process.stderr).write("\n");
+    isMidLine = false;
+  };
+  return (event) => {
+    const name = event.event.replace(/^Team/, "");
+    if (name === "RunContent") {
+      write(event.content ?? "");
+      if (event.content) isMidLine = !event.content.endsWith("\n");
+      return;
+    }
+    endLine();
+    if (name === "ToolCallStarted" && event.tool)
+      note(`● ${event.tool.tool_name} ${oneLine(subjectOf(event.tool), 100)}`);
+    if (name === "ToolCallCompleted" && event.tool?.result?.trim()) {
+      const lines = event.tool.result.trimEnd().split("\n");
+      const more = lines.length > RESULT_LINES ? [`… ${lines.length - RESULT_LINES} more lines`] : [];
+      for (const line of [...lines.slice(0, RESULT_LINES), ...more])
+        note(`  ${oneLine(line, 110)}`, event.tool.tool_call_error ? "red" : "dim");
+    }
+    if (name === "StepStarted") note(`— ${String(event.step_name)}`);
+    if (name === "RunStarted" && Number(event.attempt) > 1) note(`— attempt ${String(event.attempt)}`, "yellow");
+    if (name === "CustomEvent") note(String(event.message), "yellow");
+  };
+}
+
+function subjectOf({ tool_args }: Tool): string {
+  const main = tool_args.command ?? tool_args.file_path ?? tool_args.pattern ?? tool_args.query;
+  return typeof main === "string" ? main : JSON.stringify(tool_args);
+}
+
+class Asker {
+  private terminal: ReturnType<typeof createInterface> | undefined;
+  private lines: AsyncIterator<string> | undefined;
+
+  /** Shows all of the call, since the answer covers all of it. */
+  async ask({ tool_call_id, tool_name, tool_args }: Tool, run: RunHandle): Promise<Answer> {
+    note(`\n${tool_name} needs your approval:`, "yellow");
+    for (const [name, value] of Object.entries(tool_args))
+      note(`  ${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`);
+    process.stderr.write("Allow it? [y/N, or tell the agent why not] ");
+    this.terminal ??= createInterface({ input: process.stdin, terminal: false });
+    this.lines ??= this.terminal[Symbol.asyncIterator]();
+    // The question ends when the run does: it may be cancelled, expire, or be answered elsewhere.
+    const typed = await Promise.race([this.lines.next(), run.result().then(() => ({ done: false, value: "n" }))]);
+    if (!process.stdin.isTTY) note("");
+    if (typed.done) {
+      const remedy = `turnkeep tail --session ${run.session_id} ${run.run_id}`;
+      throw new CommandError(`The run is waiting for an approval. Answer it with: ${remedy}`, exitCodes.unanswered);
+    }
+    const reply = String(typed.value).trim();
+    const confirmed = /^y(es)?$/i.test(reply);
+    return { tool_call_id, confirmed, confirmation_note: confirmed || /^(no?)?$/i.test(reply) ? undefined : reply };
+  }
+
+  close(): void {
+    this.terminal?.close();
+  }
+}
+
+export function describeCost(metrics: Readonly<Record<string, unknown>> | null): string {
+  const { total_tokens, cost } = (metrics ?? {}) as { total_tokens?: number; cost?: number };
+  if (!total_tokens) return "";
+  return `${total_tokens.toLocaleString("en")} tokens, ${cost ? `$${cost.toFixed(cost < 1 ? 4 : 2)}` : "no known price"}`;
+}
+
+/** Also sets the exit code. */
+export function sumUp(
+  { status, content, error_type, metrics, metadata: { sandbox } }: RunResult,
+  json: boolean | undefined,
+): void {
+  process.exitCode = { COMPLETED: 0, ERROR: exitCodes.badNews, CANCELLED: exitCodes.cancelled }[status];
+  if (json) return;
+  if (status === "ERROR") note(`\nFailed (${error_type}): ${content}`, "red");
+  if (status === "CANCELLED") note("\nCancelled.", "yellow");
+  const { total = 0, files = [], incomplete } = sandbox?.changes ?? {};
+  if (total > 0)
+    note(
+      `\n${status === "COMPLETED" ? "Changed" : "Set aside as stopped work"}: ${total}${incomplete ? " or more" : ""} ${total === 1 ? "file" : "files"}`,
+    );
+  for (const { change, path } of files.slice(0, SHOWN_FILES)) note(`  ${MARKS[change]} ${oneLine(path, 200)}`);
+  if (total > SHOWN_FILES) note("  …");
+  const facts = [
+    `${(metrics.duration ?? 0).toFixed(1)} s`,
+    sandbox?.generation ? (sandbox.resumed ? "warm" : "cold") : "",
+    `${formatBytes(sandbox?.stored_bytes ?? 0)} stored`,
+    describeCost(metrics),
+  ];
+  note(facts.filter(Boolean).join(" · "), "dim");
+}
+
+/** The first Ctrl-C calls `cancel`, and the command goes on to show how the run ends. The next one leaves it be. */
+export function onInterrupt(cancel: () => unknown): void {
+  let firstAt: number | undefined;
+  process.on("SIGINT", () => {
+    // npm and npx pass a key press on, so that it arrives twice.
+    if (firstAt !== undefined && performance.now() - firstAt > 500) process.exit(exitCodes.cancelled);
+    if (firstAt !== undefined) return;
+    firstAt = performance.now();
+    note("\nCancelling… Press Ctrl-C again to stop waiting.", "yellow");
+    Promise.resolve(cancel()).catch(() => {});
+  });
+}
+
+/** Runs a task that Ctrl-C cancels. */
+export async function interruptible<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  const interruption = new AbortController();
+  const interrupt = (): void => interruption.abort(new CommandError("Cancelled.", exitCodes.cancelled));
+  process.once("SIGINT", interrupt);
+  return work(interruption.signal).finally(() => process.off("SIGINT", interrupt));
+}
+
+export function mustComplete(result: RunResult, what: string): RunResult {
+  if (result.status === "COMPLETED") return result;
+  throw new CommandError(`${what} failed (${result.error_type}): ${result.content}`, exitCodes.badNews);
+}
