@@ -12,6 +12,7 @@ import { addHistoryCommands } from "./commands/history.js";
 import { addImageCommand } from "./commands/image.js";
 import { addRunCommands } from "./commands/run.js";
 import { addServeCommands } from "./commands/serve.js";
+import { addStorageCommands } from "./commands/storage.js";
 import { addUpCommand } from "./commands/up.js";
 import { CommandError, exitCodes } from "./exit.js";
 import { plain } from "./user/terminal.js";
@@ -35,7 +36,14 @@ Exit codes: 0 done; 1 could not; 2 a failed run, conflict or check; 3 waiting fo
 program.commandsGroup("Work:");
 for (const add of [addRunCommands, addFileCommands, addHistoryCommands]) add(program);
 program.commandsGroup("Operate:");
-for (const add of [addUpCommand, addServeCommands, addDoctorCommand, addImageCommand, addAgentCoreCommand])
+for (const add of [
+  addUpCommand,
+  addServeCommands,
+  addDoctorCommand,
+  addStorageCommands,
+  addImageCommand,
+  addAgentCoreCommand,
+])
   add(program);
 
 function exitCodeOf(error: unknown): number {

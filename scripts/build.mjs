@@ -7,9 +7,11 @@ import { build } from "esbuild";
 import { root, SOURCE_FOLDERS } from "./prepare.mjs";
 
 const dist = join(root, "dist");
-const files = SOURCE_FOLDERS.flatMap((folder) =>
+const sources = SOURCE_FOLDERS.flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path)),
 );
+const isForBrowser = (path) => /^services\/gateway\/console\/.*\.(ts|css)$/.test(path);
+const files = sources.filter((path) => !isForBrowser(path));
 const common = { absWorkingDir: root, platform: "node", target: "node20", format: "esm", logLevel: "warning" };
 
 rmSync(dist, { recursive: true, force: true });
@@ -30,6 +32,16 @@ await build({
   ...common,
   entryPoints: ["services/runtime/agentcore/main.ts"],
   outfile: join(dist, "agentcore-server.mjs"),
+  bundle: true,
+  minify: true,
+});
+await build({
+  ...common,
+  platform: "browser",
+  target: "es2023",
+  entryPoints: sources.filter((path) => isForBrowser(path) && /console\/main\.\w+$/.test(path)),
+  outdir: dist,
+  outbase: root,
   bundle: true,
   minify: true,
 });

@@ -37,6 +37,12 @@ function createComputer(settings: LocalSettings, { agent }: ComputerSpec): Provi
       "The local provider has no network but the tunnel. Use network: none, or the docker provider.",
     );
   }
+  if (agent.workspace_storage === "disk") {
+    throw new TurnFailure(
+      "agent_unavailable",
+      "The local provider keeps workspaces in memory. Use workspace_storage: memory, or the docker provider.",
+    );
+  }
   const [program, ...args] = bubblewrapCommand(settings, agent.limits) as [string, ...string[]];
   // Detached, so that Ctrl-C in the worker's terminal does not end turns that the worker would let finish.
   const child = spawn(program, args, {

@@ -24,6 +24,7 @@ import { boundTool } from "./bound-output.js";
 import { captureComputer } from "./capture.js";
 import type { Computer } from "./computer.js";
 import { type ComputerPool, tagOf } from "./computer-pool.js";
+import { adviseOnDamage } from "./damage.js";
 import { Deadline } from "./deadline.js";
 import { LeaseKeeper } from "./lease-keeper.js";
 import { OutputSender } from "./output-sender.js";
@@ -118,7 +119,7 @@ export class Attempt {
     const fallback: FailureCode = phase === "starting" ? "computer_start_failed" : "internal_error";
     const failure = toFailure(error, fallback);
     if (failure.code === "checkpoint_damaged" && phase === "starting") {
-      failure.message += ` It belongs to recovery point ${lease.recovery_point?.id}. The model was not called.`;
+      failure.message += ` ${await adviseOnDamage(this.parts.bus, lease)}`;
     }
     const keepsWork =
       phase === "running" && lease.plan.agent.keep_stopped_work && lease.plan.commit && !this.keeper.lost.aborted;

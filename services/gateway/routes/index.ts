@@ -1,7 +1,9 @@
 import type { App, Gateway } from "../context.js";
 import { componentRoutes } from "./components.js";
 import { computerRoutes } from "./computers.js";
+import { consoleRoutes } from "./console.js";
 import { metricsRoutes } from "./metrics.js";
+import { pinRoutes } from "./pins.js";
 import { workspaceFileRoutes } from "./workspace-files.js";
 import { workspaceTaskRoutes } from "./workspace-tasks.js";
 
@@ -11,5 +13,7 @@ export const turnkeepRoutes: ReadonlyArray<(app: App, gateway: Gateway) => void>
   workspaceFileRoutes,
   componentRoutes,
   computerRoutes,
+  pinRoutes,
   metricsRoutes,
+  consoleRoutes,
 ];
