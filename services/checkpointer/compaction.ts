@@ -21,6 +21,7 @@ const MAX_WAITING_SESSIONS = 10_000;
 /** Packs that a list gains before it is compacted. A compaction walks the whole tree, so a large one waits for more. */
 const MIN_NEW_PACKS = 5;
 const CHUNKS_PER_FURTHER_PACK = 8000;
+const MIN_NEW_CHUNKS = 50_000;
 /** A pack with this much alive is worth its requests. */
 const FULL_BYTES = 4 * MiB;
 const TINY_BYTES = 128 * KiB;
@@ -45,19 +46,31 @@ export function startCompactor(parts: UpkeepParts): Compactor {
   };
   return {
     ...repeat(PAUSE_MS, drain, () => {}),
-    consider: (sessionId, { id, packs }) => {
-      if (packs.length > MIN_NEW_PACKS && newest.size < MAX_WAITING_SESSIONS) newest.set(sessionId, id);
+    consider: (sessionId, location) => {
+      if (location.packs.length > MIN_NEW_PACKS && newest.size < MAX_WAITING_SESSIONS)
+        newest.set(sessionId, location.id);
     },
   };
 }
 
-async function compactIfDue(parts: UpkeepParts, sessionId: string, checkpoint: string): Promise<void> {
-  const [row] = await parts.db.query<{ is_due: boolean }>(
-    `select cardinality(c.packs) - settled >= $2 + (select sum(index_bytes) from packs where id = any(c.packs)) / $3 as is_due
-     from checkpoints c where id = $1`,
-    [checkpoint, MIN_NEW_PACKS, CHUNKS_PER_FURTHER_PACK * CHUNK_RECORD_BYTES],
+/** `settled` is how many packs the list had when it was last compacted. */
+export function isDue(packs: readonly PackRef[], settled: number): boolean {
+  const chunksIn = (some: readonly PackRef[]): number =>
+    some.reduce((bytes, pack) => bytes + pack.index_bytes, 0) / CHUNK_RECORD_BYTES;
+  const [known, added] = [chunksIn(packs.slice(0, settled)), packs.slice(settled)];
+  // A few packs may also replace a great many small files, whose dead chunks every reader would have to index.
+  return (
+    added.length >= MIN_NEW_PACKS + Math.floor(known / CHUNKS_PER_FURTHER_PACK) ||
+    chunksIn(added) > known / 2 + MIN_NEW_CHUNKS
   );
-  if (row?.is_due) await compact(parts, sessionId, checkpoint);
+}
+
+async function compactIfDue(parts: UpkeepParts, sessionId: string, checkpoint: string): Promise<void> {
+  const [[row], location] = await Promise.all([
+    parts.db.query<{ settled: number }>("select settled from checkpoints where id = $1", [checkpoint]),
+    locateCheckpoint(parts.db, checkpoint),
+  ]);
+  if (row && location && isDue(location.packs, row.settled)) await compact(parts, sessionId, checkpoint);
 }
 
 export async function compact(parts: UpkeepParts, sessionId: string, checkpoint: string): Promise<void> {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, it } from "vitest";
 import { subjects } from "../../schemas/subjects.js";
 import { collect } from "../../services/checkpointer/collection.js";
-import { compact } from "../../services/checkpointer/compaction.js";
+import { compact, isDue } from "../../services/checkpointer/compaction.js";
 import { BaseMovedError, postgresPackIndex } from "../../services/checkpointer/pack-index.js";
 import { scrub } from "../../services/checkpointer/scrub.js";
 import { packKey } from "../../shared/checkpoint/pack.js";
@@ -211,6 +211,14 @@ describe("collection", () => {
 });
 
 describe("compaction", () => {
+  it("is due after a few packs, later for a large tree, and at once where much of that is replaced", () => {
+    const packs = (count, chunks) => Array(count).fill({ index_bytes: 36 * chunks });
+    const large = packs(10, 29_000);
+    expect([4, 5].map((added) => isDue(packs(1 + added, 10), 1))).toEqual([false, true]);
+    expect([20, 50].map((added) => isDue([...large, ...packs(added, 10)], 10))).toEqual([false, true]);
+    expect(isDue([...large, ...large], 10)).toBe(true);
+  });
+
   it("keeps a long session's list of packs short, and its earlier checkpoints whole", async () => {
     const runs = await history(
       "long",

@@ -1,4 +1,4 @@
-// npm test -- --config test/storage/scale.config.mjs [-t name]
+// npm run bench:storage [-- -t name]
 import base from "../../vitest.config.mjs";
 
 export default {

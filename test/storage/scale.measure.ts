@@ -32,7 +32,12 @@ describe("memory", () => {
     const deployment = await startDeployment({ apart: true, settings: { agents, queue } });
     try {
       const turn = async (label, script) => {
-        const { content, metadata } = await deployment.complete("shell", "s", script);
+        // Polled, since fetch gives up on an answer after five minutes.
+        const run = await deployment.submit("shell", "s", script);
+        const status = async () => (await deployment.poll(run)).status;
+        await expect.poll(status, { timeout: 3_600_000, interval: 1000 }).toMatch(/COMPLETED|ERROR/);
+        const { content, metadata, error_type } = await deployment.poll(run);
+        expect(error_type, content).toBeFalsy();
         console.log(
           name,
           label,
@@ -46,7 +51,8 @@ describe("memory", () => {
       const sum = "find . -type f -print0 | sort -z | xargs -0 cksum | cksum";
 
       await turn("first capture", make);
-      const { stored_bytes } = await turn("one byte", `printf '#' | dd of=${edited} bs=1 seek=99 conv=notrunc`);
+      const edit = `printf '#' | dd of=${edited} bs=1 seek=99 conv=notrunc`;
+      const { stored_bytes } = await turn("one byte", edit);
       const warm = await turn("read all", `${sum}; ${RUNTIME_STATUS}`);
       await deployment.dropComputer("s");
       const cold = await turn("restore", `${sum}; ${RUNTIME_STATUS}`);
