@@ -1,6 +1,5 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { hasZodFastifySchemaValidationErrors } from "fastify-type-provider-zod";
-import type { RefusalCode } from "../../schemas/errors.js";
 import { UnansweredError } from "../../shared/bus/bus.js";
 import { describeError, errorCode, RefusedError, TurnFailure } from "../../shared/errors.js";
 import type { Log } from "../../shared/service.js";
@@ -14,7 +13,7 @@ export class HttpError extends Error {
   }
 }
 
-const REFUSAL_STATUS: Record<RefusalCode, number> = {
+const REFUSAL_STATUS = {
   invalid_request: 400,
   request_too_large: 400,
   unknown_version: 400,
@@ -22,7 +21,9 @@ const REFUSAL_STATUS: Record<RefusalCode, number> = {
   unknown_agent: 404,
   session_not_found: 404,
   run_not_found: 404,
+  component_not_found: 404,
   run_conflict: 409,
+  component_conflict: 409,
   not_paused: 409,
   queue_full: 429,
   factory_failed: 500,
