@@ -41,7 +41,11 @@ export async function up(flags: UpFlags): Promise<void> {
     const providers = await chooseProviders(settings, flags.provider);
     chooseModel(settings);
     await startPrivateServers(settings, data, providers.includes("local"), onStop);
-    if (providers.includes("docker")) await ensureDefaultImage(settings);
+    if (providers.includes("docker")) {
+      // The one step that takes minutes, so Ctrl-C does not wait for it.
+      const isStopped = await Promise.race([ensureDefaultImage(settings), stop.then(() => true)]);
+      if (isStopped) throw new SetupError("Stopped before start-up had finished.");
+    }
     if (!flags.config) settings.worker.drain_seconds = DRAIN_SECONDS;
 
     const http = await startServices(settings, providers, onStop);

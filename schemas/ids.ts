@@ -18,7 +18,17 @@ export const Instant = z.number();
 
 export const Bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array, "must be bytes");
 
-export const JsonObject = z.record(z.string(), z.json());
+/** Half of what the codec takes, which leaves room for whatever messages a value is later put into. */
+export const MAX_JSON_DEPTH = 100;
+
+export function isShallow(value: unknown, depthLeft = MAX_JSON_DEPTH): boolean {
+  if (value === null || typeof value !== "object") return true;
+  return depthLeft > 0 && Object.values(value).every((item) => isShallow(item, depthLeft - 1));
+}
+
+export const JsonObject = z
+  .record(z.string(), z.json())
+  .refine((value) => isShallow(value), `is nested too deeply; the limit is ${MAX_JSON_DEPTH} levels`);
 export type JsonObject = z.infer<typeof JsonObject>;
 
 export const ProviderName = z.string().regex(/^[a-z][a-z0-9-]{0,31}$/);

@@ -1,5 +1,6 @@
 import type { Spend, Usage } from "../../schemas/output.js";
 import type { QueueSettings } from "../../schemas/settings/queue.js";
+import { encodedSize } from "../../shared/codec.js";
 import type { Database, Transaction } from "../../shared/db/database.js";
 import { holdCheckpoint } from "../../shared/db/holds.js";
 import { decodeRequest, readAllRunEvents, readReplayPage } from "../../shared/db/reads.js";
@@ -73,7 +74,7 @@ function streamRows(tx: Transaction): StreamRows {
             events.map((event) => event.event_index),
             events.map((event) => event.event),
           ],
-          ...[texts.map((text) => Buffer.byteLength(text)), texts],
+          ...[events.map((event, at) => encodedSize(event, texts[at])), texts],
           ...[[...cursors.keys()], column("next_index"), column("last_event"), column("epoch"), column("n")],
         ],
       );

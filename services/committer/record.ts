@@ -1,7 +1,9 @@
 /** What is recorded of a run that has ended. */
 import type { CommitterWork } from "../../schemas/internal.js";
+import { KiB } from "../../schemas/limits.js";
 import type { Usage } from "../../schemas/output.js";
 import type { FactOf } from "../../schemas/session-events.js";
+import { encodedSize } from "../../shared/codec.js";
 import { isRetryable } from "../../shared/session/decide-attempt.js";
 import type { LockedSession } from "../../shared/session/ledger.js";
 import { inputOf, type RunRecord, type Transcript } from "../../shared/session/run-record.js";
@@ -12,6 +14,17 @@ type Verified = Extract<CommitterWork, { type: "checkpoint.verified" }>;
 
 function round(ms: number): number {
   return Math.max(0, Math.round(ms * 10) / 10);
+}
+
+/** Of each list of paths, which shares the final event's one message with the content. */
+const MAX_LIST_BYTES = 128 * KiB;
+
+function fitting<Item>(items: readonly Item[]): Item[] {
+  let bytes = 0;
+  return items.filter((item) => {
+    bytes += encodedSize(item);
+    return bytes <= MAX_LIST_BYTES;
+  });
 }
 
 /** `metadata.sandbox`. `turn` is as it stood before it ended. */
@@ -37,8 +50,8 @@ export function sandboxMetadata(
     checkpoint: ended.failure ? undefined : (session.recovery_point?.checkpoint ?? undefined),
     recovery_point: session.recovery_point?.id,
     stored_bytes: kept?.new_packs.reduce((sum, pack) => sum + pack.size, 0) ?? 0,
-    changes: kept ? verified?.changes : undefined,
-    skipped: kept?.skipped.total ? kept.skipped : undefined,
+    changes: kept && verified ? { ...verified.changes, files: fitting(verified.changes.files) } : undefined,
+    skipped: kept?.skipped.total ? { ...kept.skipped, entries: fitting(kept.skipped.entries) } : undefined,
     native_metadata: spoken && {
       [spoken.harness === "claude" ? "claude_sdk_session_id" : "codex_thread_id"]: spoken.native_id,
     },

@@ -9,17 +9,19 @@ import type Docker from "dockerode";
 import { type Pack, pack } from "tar-stream";
 import { describeError, SetupError } from "../../shared/errors.js";
 import { fingerprint } from "../../shared/hash.js";
-import { harnessFolders, harnessVersions, packageRoot, runtimeBundle } from "../../shared/worker/programs.js";
+import {
+  computerDockerfile,
+  defaultImage,
+  harnessFolders,
+  harnessVersions,
+  runtimeBundle,
+} from "../../shared/worker/programs.js";
 import { hasImage } from "./engine.js";
 
-export const DEFAULT_BASE = "node:22-bookworm-slim";
-const DOCKERFILE = join(packageRoot, "deploy", "computer.Dockerfile");
-const ARCHITECTURES: Record<string, string> = { amd64: "x64", arm64: "arm64" };
+export { defaultImage };
 
-/** Named after what goes into it, so that an image from another version is never taken for this one's. */
-export function defaultImage(): string {
-  return `turnkeep-computer:${fingerprint([readFileSync(DOCKERFILE), readFileSync(runtimeBundle), harnessVersions()]).slice(0, 12)}`;
-}
+export const DEFAULT_BASE = "node:22-bookworm-slim";
+const ARCHITECTURES: Record<string, string> = { amd64: "x64", arm64: "arm64" };
 
 export interface ImageOrder {
   readonly tag?: string;
@@ -40,7 +42,7 @@ export async function buildImage(docker: Docker, order: ImageOrder): Promise<str
       ({ Id }) => Id,
       () => base,
     );
-  const tools = `turnkeep-tools:${fingerprint([readFileSync(DOCKERFILE), harnesses, baseId, arch]).slice(0, 12)}`;
+  const tools = `turnkeep-tools:${fingerprint([readFileSync(computerDockerfile), harnesses, baseId, arch]).slice(0, 12)}`;
 
   const build = async (t: string, from: string, files: Map<string, string>): Promise<void> => {
     const context = pack();
@@ -86,7 +88,7 @@ export function filesIn(folder: string, prefix: string): Array<[string, string]>
 
 async function fillContext(context: Pack, files: Map<string, string>): Promise<void> {
   context.entry({ name: "programs", type: "directory" });
-  for (const [name, path] of [["Dockerfile", DOCKERFILE] as const, ...files]) {
+  for (const [name, path] of [["Dockerfile", computerDockerfile] as const, ...files]) {
     const { size, mode } = statSync(path);
     const entry = context.entry({ name, size, mode: mode & 0o100 ? 0o755 : 0o644, mtime: new Date(0) });
     await pipeline(createReadStream(path, { highWaterMark: 1 << 20 }), entry as unknown as NodeJS.WritableStream);

@@ -50,6 +50,9 @@ function createComputer(settings: LocalSettings, { agent }: ComputerSpec): Provi
     detached: true,
     stdio: Array(INFO_FD + 1).fill("pipe"),
   });
+  // Out of descriptors, a child has no streams, and an error that nobody hears would end the process.
+  child.on("error", () => {});
+  if (!child.stdio) throw new Error("Could not start bubblewrap: too many open files. Raise the limit (ulimit -n).");
   for (const stream of child.stdio) stream?.on("error", () => {});
   for (const [at, content] of Object.values(WRITTEN_FILES).entries()) (child.stdio[3 + at] as Writable).end(content);
 

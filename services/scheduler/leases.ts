@@ -2,7 +2,7 @@ import type { Lease, LeaseProgress, LeaseRequested, LeaseStanding } from "../../
 import { limits } from "../../schemas/limits.js";
 import type { Terms } from "../../schemas/session-events.js";
 import { encode } from "../../shared/codec.js";
-import { TurnFailure, toFailure } from "../../shared/errors.js";
+import { describeError, TurnFailure, toFailure } from "../../shared/errors.js";
 import { findTurn, holdsLease, type Turn } from "../../shared/session/state.js";
 import { providerOf } from "./catalogue.js";
 import { NotReady } from "./components/not-ready.js";
@@ -17,10 +17,15 @@ import { planOf } from "./tasks.js";
  */
 export async function grantLease(parts: SchedulerParts, request: LeaseRequested): Promise<Lease | null> {
   const candidates = await parts.tables.candidates(request);
+  const offered = candidates.at(-1) as Candidate;
   for (const candidate of candidates) {
-    const lease = await tryGrant(parts, request, candidate);
+    const lease = await tryGrant(parts, request, candidate).catch((error: unknown) => {
+      if (candidate === offered) throw error;
+      // It stays the fairest for every later offer, so its fault would otherwise stop the provider's whole queue.
+      parts.log.warn({ run_id: candidate.request.run_id, reason: describeError(error) }, "could not grant a lease");
+      return null;
+    });
     if (!lease) continue;
-    const offered = candidates.at(-1) as Candidate;
     if (offered !== candidate) parts.announcer.handOver({ ...offered, warm_worker: null }, Number.POSITIVE_INFINITY);
     return lease;
   }

@@ -33,6 +33,8 @@ export class Multiplexer {
   private readonly closing = new AbortController();
   private nextId: number;
   private lastAccepted = 0;
+  /** Streams that have ended, but whose data the other side has not taken yet. They count against its limit. */
+  private lingering = 0;
   private isFlushDue = false;
 
   constructor(
@@ -79,6 +81,10 @@ export class Multiplexer {
       forget: (isReset) => {
         this.streams.delete(id);
         if (isReset) this.data = this.data.filter((queued) => queued.stream !== id);
+        const end = this.data.findLast((queued) => queued.stream === id);
+        if (!end) return;
+        this.lingering++;
+        end.onSent = () => this.lingering--;
       },
     });
     this.streams.set(id, stream);
@@ -106,7 +112,7 @@ export class Multiplexer {
       throw new ProtocolError("A stream was opened with a wrong id.");
     this.lastAccepted = id;
     const stream = this.add(id);
-    if (this.streams.size > MAX_STREAMS)
+    if (this.streams.size + this.lingering > MAX_STREAMS)
       stream.destroy(new Error(`A computer may have ${MAX_STREAMS} connections at once.`));
     else this.accept(stream);
   }

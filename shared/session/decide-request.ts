@@ -58,8 +58,10 @@ function admit(session: Session, command: Extract<RequestCommand, { type: "admit
 }
 
 function cancel(turn: Turn, reason: string): SessionFact[] {
-  // A turn that has already failed keeps its own reason.
-  if (turn.cancel || turn.report?.failure) return [];
+  // A turn that has already failed keeps its own reason, unless it is a check after which its workflow would go on.
+  const failure = turn.report?.failure;
+  const goesOn = failure?.code === "command_failed" && turn.attempt?.terms.route?.failed;
+  if (turn.cancel || (failure && !goesOn)) return [];
   const { run_id } = turn;
   const flag: SessionFact = { type: "turn.cancel_requested", run_id, stage: stageOf(turn), reason };
   const someoneWillNotice = activeLease(turn) !== null || turn.status === "committing" || turn.status === "stopping";

@@ -6,6 +6,7 @@ import type { Duplex } from "node:stream";
 import type { Capture } from "../../schemas/checkpoint.js";
 import type { Failure, FailureCode } from "../../schemas/errors.js";
 import { TurnMessage } from "../../schemas/frames.js";
+import { isShallow, MAX_JSON_DEPTH } from "../../schemas/ids.js";
 import type { Lease } from "../../schemas/internal.js";
 import { limits, MiB } from "../../schemas/limits.js";
 import type { ToolCall } from "../../schemas/output.js";
@@ -14,6 +15,7 @@ import { abortable, within } from "../async.js";
 import type { Bus } from "../bus/bus.js";
 import { finish, receive, send } from "../channel/messages.js";
 import { readFromStore } from "../checkpoint/pack-source.js";
+import { encodedSize } from "../codec.js";
 import { describeError, TurnFailure, toFailure } from "../errors.js";
 import type { Log } from "../service.js";
 import { timeouts } from "../session/decide-attempt.js";
@@ -283,9 +285,9 @@ function harnessFailure({ code, message }: Failure): TurnFailure {
 }
 
 function checkedAnswer(answer: AttemptReport["structured_output"]): AttemptReport["structured_output"] {
-  if (answer === undefined || Buffer.byteLength(JSON.stringify(answer)) <= limits.messageBytes) return answer;
+  if (answer === undefined || (isShallow(answer) && encodedSize(answer) <= limits.messageBytes)) return answer;
   throw new TurnFailure(
     "harness_failed",
-    `A structured answer may have ${limits.messageBytes} bytes. Ask for a file instead.`,
+    `A structured answer may have ${limits.messageBytes} bytes and ${MAX_JSON_DEPTH} levels. Ask for a file instead.`,
   );
 }

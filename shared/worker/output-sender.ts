@@ -5,6 +5,7 @@ import type { HarnessOutput, Output, Spend, Usage } from "../../schemas/output.j
 import { subjects } from "../../schemas/subjects.js";
 import { retry } from "../async.js";
 import type { Bus } from "../bus/bus.js";
+import { encodedSize } from "../codec.js";
 import { boundOutput } from "./bound-output.js";
 import type { LeaseKeeper } from "./lease-keeper.js";
 import { addUsage } from "./usage.js";
@@ -45,7 +46,7 @@ export class OutputSender {
   /** For what the worker says itself. Returns its size. */
   add(output: Output): number {
     if (output.event === "CustomEvent" && ++this.notices > MAX_NOTICES) return 0;
-    const bytes = Buffer.byteLength(JSON.stringify(output));
+    const bytes = encodedSize(output);
     const last = this.queue.at(-1);
     if (
       last &&

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { fingerprint } from "../hash.js";
 
 function findPackageRoot(): string {
   let folder = dirname(fileURLToPath(import.meta.url));
@@ -16,6 +17,8 @@ function findPackageRoot(): string {
 export const packageRoot = findPackageRoot();
 
 export const runtimeBundle = join(packageRoot, "dist", "runtime.mjs");
+
+export const computerDockerfile = join(packageRoot, "deploy", "computer.Dockerfile");
 
 export const HARNESS_PACKAGES = ["@anthropic-ai/claude-agent-sdk", "@openai/codex"];
 
@@ -31,6 +34,11 @@ export function findPackage(name: string, from: string): string | undefined {
 export function harnessVersions(): string[] {
   const { dependencies } = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8"));
   return HARNESS_PACKAGES.map((name) => `${name}@${dependencies[name]}`);
+}
+
+/** Named after what goes into it, so that an image from another version is never taken for this one's. */
+export function defaultImage(): string {
+  return `turnkeep-computer:${fingerprint([readFileSync(computerDockerfile), readFileSync(runtimeBundle), harnessVersions()]).slice(0, 12)}`;
 }
 
 /** The folders of the harnesses and their Linux binaries, by package name. Undefined where npm has not installed all. */
