@@ -84,6 +84,7 @@ const deployment = useDeployment({
       claude: { harness: "claude", ...access },
       codex: { harness: "codex", ...access },
       shell: { harness: "shell", ...access },
+      confined: { harness: "codex", sandbox_mode: "workspace-write" },
       visitor: { harness: "shell", upstreams: ["mirror", "scoped"], allowed_hosts: [`127.0.0.1:${servers.open.port}`] },
     },
   },
@@ -133,11 +134,13 @@ test("pip installs from a private index, and a remote written for SSH works", as
 });
 
 describe("what is not allowed", () => {
+  const visit = newId();
+  const asVisitor = (text) => script("visitor", text, visit);
+
   test("is denied, with one event that names the host and the setting", async () => {
     const { open, closed } = servers;
     const viaProxy = "curl -s --noproxy ''";
-    const { content, notices } = await script(
-      "visitor",
+    const { content, notices } = await asVisitor(
       `curl -s ${open.url}; echo; ${viaProxy} ${open.url}; echo; ${viaProxy} -p ${open.url}; echo
        ${viaProxy} ${closed.url}; ${viaProxy} -p -w '%{http_connect}\\n' ${closed.url}; curl -s ${closed.url}; echo $?`,
     );
@@ -152,8 +155,7 @@ describe("what is not allowed", () => {
   test("includes another agent's upstream, other paths of its host, publishing, and a model for a script", async () => {
     const before = [servers.git, servers.npm, deployment.model].map(({ requests }) => requests.length);
     const status = "curl -s -o /dev/null -w '%{http_connect} %{http_code}\\n'";
-    const { content } = await script(
-      "visitor",
+    const { content } = await asVisitor(
       `${status} https://git.acme.test/acme/app.git/info/refs; ${status} https://npm.acme.test/admin
        ${status} -X PUT https://npm.acme.test/private/@acme/add; ${status} -d '{}' $HTTP_PROXY/model/v1/messages`,
     );
@@ -162,8 +164,7 @@ describe("what is not allowed", () => {
   });
 
   test("includes a push to a read-only upstream, which can still be cloned", async () => {
-    const { content, notices } = await script(
-      "visitor",
+    const { content, notices } = await asVisitor(
       `git clone -q ${servers.nearGit.url}/acme/app.git . && npm view @acme/add version; git push origin HEAD:x 2>&1 | head -1`,
     );
     expect(content).toMatch(/^1.0.0\nremote: The upstream mirror .* may only be read/);
@@ -171,15 +172,26 @@ describe("what is not allowed", () => {
   });
 });
 
-test("a token that was revoked is named, and once it is replaced a cold computer fetches again", async () => {
+test("Codex's own sandbox, which a container cannot give it, fails the turn and is not skipped", async () => {
+  expect((await script("confined", "$ true")).content).toContain("needs user namespaces");
+});
+
+test("after an import, a revoked token is named, and once it is replaced a cold computer fetches again", async () => {
+  const session = newId();
+  const imported = await deployment.request(`/sessions/${session}/import`, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ url: "https://git.acme.test/acme/app.git" }),
+  });
+  expect(await imported.json()).toMatchObject({ status: "COMPLETED" });
   gitToken = secrets.rotated;
   const fetch = "git fetch -q 2>&1 && echo fetched; true";
-  const refused = await script("shell", fetch, sessions.claude);
+  const refused = await script("shell", fetch, session);
   expect(refused.notices).toMatchObject([{ name: "upstream_refused", details: { setting: "upstreams.git.token" } }]);
   expect(refused.content).not.toContain("fetched");
   await workers[0].stop();
   await startWorker({ upstreams: { git: { token: secrets.rotated } } });
-  expect((await script("shell", fetch, sessions.claude)).content).toBe("fetched\n");
+  expect((await script("shell", fetch, session)).content).toBe("fetched\n");
 });
 
 test("after all that, no secret is in a computer, a checkpoint, a message, a row or a log", async () => {
