@@ -38,8 +38,9 @@ export async function holdings(cluster) {
       services.map(({ pid }) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").length - 1),
     ),
     "NATS consumers": sum(streams.map(({ state }) => state.consumer_count)),
-    "NATS work messages": sum(
-      streams.filter(({ name }) => !name.endsWith("_EVENTS")).map(({ state }) => state.messages),
+    // Not the streams' own counts: a server that is killed may keep a message that it has seen acknowledged.
+    "unhandled NATS messages": sum(
+      streams.flatMap((stream) => stream.consumer_detail ?? []).map((each) => each.num_pending + each.num_ack_pending),
     ),
     "NATS connections": sum(await Promise.all(nats.nodes.map(async (node) => (await node.read("connz")).total))),
     "Postgres connections beyond the pools": Math.max(0, connections - withDatabase * settings.postgres.pool_size),

@@ -125,6 +125,8 @@ async function tally({ insist }, history, load, problems) {
   const unseen = runs.filter((run) => run.status === "COMPLETED" && !witnessed.has(run.run_id));
   if (unseen.length > 0)
     problems.push(`${unseen.length} runs completed unseen from outside, such as ${unseen[0].run_id}.`);
+  if (!history.surroundings.some((text) => text.includes("PATH=")))
+    problems.push("No computer showed its environment, so none was searched for keys.");
   if (load.completed * 2 < load.ended) problems.push("Fewer than half of the turns completed.");
 
   const captures = history.sessions.flatMap(({ events }) =>
