@@ -10,12 +10,18 @@ export type PackRef = z.infer<typeof PackRef>;
 export const CheckpointLocation = z.object({ id: Sha256, packs: z.array(PackRef) });
 export type CheckpointLocation = z.infer<typeof CheckpointLocation>;
 
+const plainText = (max: number) =>
+  z
+    .string()
+    .max(max)
+    .regex(/^[ -~]*$/);
+
 export const Conversation = z.object({
   harness: HarnessName,
-  version: z.string().max(64),
-  native_id: z.string().max(128),
+  version: plainText(64),
+  native_id: plainText(128),
   /** The transcript, relative to the conversation's tree. */
-  path: z.string().max(1024),
+  path: plainText(1024),
   bytes: Count,
   /** SHA-256 over the transcript's chunk hashes. */
   digest: Sha256,

@@ -1,8 +1,17 @@
 import { realpathSync } from "node:fs";
 import type { Command } from "commander";
+import type { SessionRow } from "../../schemas/http/sessions.js";
 import type { DiffSummary, FileInfo } from "../../shared/client/index.js";
 import { CommandError, exitCodes } from "../exit.js";
-import { findRun, findRunId, openSession, sessionCommand, type UserFlags } from "../user/connection.js";
+import {
+  findRun,
+  findRunId,
+  type OpenSession,
+  openSession,
+  sessionCommand,
+  sessionPath,
+  type UserFlags,
+} from "../user/connection.js";
 import { readFolderState, writeFolderState } from "../user/folder-state.js";
 import { copyOut, formatBytes, note, oneLine, print, printJson, printTable } from "../user/terminal.js";
 import { applyPatch } from "../user/working-tree.js";
@@ -68,9 +77,10 @@ async function apply(name: string | undefined, flags: UserFlags & { dir?: string
     throw new CommandError("This folder was not imported. Say where the change should go: --dir .", exitCodes.usage);
   }
   const folder = isOwnFolder ? state.folder : realpathSync(flags.dir as string);
-  // From what the folder last agreed with, so that applying again brings only what is new.
+  // From what the folder last agreed with, so that applying again brings only what is new. For a session that is
+  // no fork of its own, that would be the difference between two unrelated workspaces, which deletes or reverts the folder's own files.
   const range = {
-    from: isOwnFolder ? state.synced_run_id : undefined,
+    from: isOwnFolder && (await descendsFrom(open, state.session_id)) ? state.synced_run_id : undefined,
     to: (await findRun(open, name, ["COMPLETED"])).run_id,
   };
   const changes = await open.session.changes(range);
@@ -85,4 +95,15 @@ async function apply(name: string | undefined, flags: UserFlags & { dir?: string
       ? "There is nothing new to apply."
       : `${flags.check ? "This would apply" : "Applied"} to ${folder}.`,
   );
+}
+
+async function descendsFrom({ client, session }: OpenSession, ancestor: string): Promise<boolean> {
+  const seen = new Set<string>();
+  for (let id: string | undefined = session.id; id !== undefined && !seen.has(id); ) {
+    if (id === ancestor) return true;
+    seen.add(id);
+    const row: SessionRow | undefined = await client.http.json<SessionRow>(sessionPath(id)).catch(() => undefined);
+    id = row?.forked_from?.session_id;
+  }
+  return false;
 }

@@ -104,6 +104,7 @@ async function run(words: string[], flags: RunFlags): Promise<void> {
   const component_type = await typeOf(client, agent_id);
   if (!flags.json) note(`Session ${session_id}`, "dim");
   const shaped = client.session(session_id, { user_id, agent_id: component_type === "agent" ? agent_id : undefined });
+  if (flags.dir !== undefined && known?.synced_run_id) await warnOfUnapplied(shaped, known.synced_run_id);
   const imported = flags.dir === undefined ? undefined : await importFolder(shaped, here);
   writeFolderState(
     imported
@@ -153,6 +154,14 @@ async function typeOf(client: Turnkeep, id: string): Promise<"agent" | "team" | 
     if (listed.some((component) => component.id === id)) return type;
   }
   return "agent";
+}
+
+/** An import writes over the session's files, and "apply" counts from it afterwards. */
+async function warnOfUnapplied(session: SessionHandle, syncedRunId: string): Promise<void> {
+  const changes = await session.changes({ from: syncedRunId }).catch(() => undefined);
+  if (!changes?.total) return;
+  const remedy = `turnkeep diff ${syncedRunId} RUN, with the last run before this import`;
+  note(`The session has work that was never applied, and "apply" will not bring it now. See it: ${remedy}`, "yellow");
 }
 
 /** Returns the run that holds exactly what was sent. */

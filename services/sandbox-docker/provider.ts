@@ -1,6 +1,6 @@
 import type Docker from "dockerode";
 import type { Settings } from "../../schemas/settings/index.js";
-import { sleep } from "../../shared/async.js";
+import { sleep, within } from "../../shared/async.js";
 import { SetupError, TurnFailure } from "../../shared/errors.js";
 import type { ComputerSpec, Owner, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
 import { attach } from "./attach.js";
@@ -10,8 +10,14 @@ import { defaultImage } from "./image.js";
 import { ensureIsolatedNetwork, removeIdleNetwork } from "./network.js";
 
 const CONFLICT = 409;
+const ENGINE_MS = 120_000;
 const CREATE_TRIES = 3;
 const REMOVE_TRIES = 200;
+
+/** An engine that hangs must not hang the worker. Whatever it makes late is a stray, which the sweep removes. */
+function inTime<Result>(work: Promise<Result>): Promise<Result> {
+  return within(ENGINE_MS, work, () => new Error("The Docker engine does not answer."));
+}
 
 function missingImage(image: string): string {
   return `Docker has no image ${image}. Build it: turnkeep image build --tag ${image}`;
@@ -81,18 +87,18 @@ export async function connectDocker(settings: Settings, owner: Owner): Promise<P
   return {
     create: (spec) => {
       beingMade++;
-      return create(spec).finally(() => beingMade--);
+      return inTime(create(spec)).finally(() => beingMade--);
     },
     list: async () => {
-      const containers = await listContainers();
-      if (containers.length === 0 && beingMade === 0) await removeIdleNetwork(docker, owner);
+      const containers = await inTime(listContainers());
+      if (containers.length === 0 && beingMade === 0) await inTime(removeIdleNetwork(docker, owner));
       return containers.map(({ Id, Names, Labels }) => ({
         name: Names[0]?.slice(1) ?? Id,
         worker_id: Labels[labels.worker] ?? "",
         destroy: () => removeContainer(docker.getContainer(Id)),
       }));
     },
-    close: () => removeIdleNetwork(docker, owner).catch(() => {}),
+    close: () => inTime(removeIdleNetwork(docker, owner)).catch(() => {}),
   };
 }
 
@@ -122,7 +128,7 @@ async function createOnce(
 async function removeContainer(container: Docker.Container): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
-      await container.remove({ force: true, v: true }).catch(unlessNotFound);
+      await inTime(container.remove({ force: true, v: true })).catch(unlessNotFound);
       return;
     } catch (error) {
       // Somebody else is removing it. It is gone when the engine no longer knows it.

@@ -42,6 +42,8 @@ export function httpTransport(http: Http): Transport {
           signal,
         );
         for await (const data of serverEvents(response)) {
+          // A gateway that has lost its database says so and ends the stream. The run is still there.
+          if (data.event === "error" && ["unavailable", "internal_error"].includes(String(data.code))) break;
           if (data.event === "error") throw new RefusedError("run_not_found", String(data.error));
           const isPastTheEnd =
             data.event === "replay" && data.total_events === 0 && hasEnded(RunStatus.parse(data.status));

@@ -65,6 +65,7 @@ export class RunHandle implements RunRef, AsyncIterable<RunEvent>, PromiseLike<R
     try {
       await this.accepted;
       yield* this.transport.events(this, fromIndex, signal);
+      this.watch.ended?.();
     } catch (error) {
       // Whoever hears of the abort can count on the cancel having been sent.
       if (signal.aborted) await this.watch.aborted?.();
@@ -127,6 +128,7 @@ export interface Watch {
   /** Any of them ends the waiting. */
   readonly signals: ReadonlyArray<AbortSignal | undefined>;
   readonly aborted?: () => Promise<void>;
+  readonly ended?: () => void;
 }
 
 /** Submits a run. Where `signal` fires, the run is cancelled, even if it is accepted only a moment later. */
@@ -152,7 +154,12 @@ export function watchSubmission(
       .finally(() => clearTimeout(timer));
   };
   signal?.addEventListener("abort", cancel, { once: true });
-  return { accepted, signals: [closing, signal], aborted: async () => cancelling };
+  return {
+    accepted,
+    signals: [closing, signal],
+    aborted: async () => cancelling,
+    ended: () => signal?.removeEventListener("abort", cancel),
+  };
 }
 
 /** As `AbortSignal.any`, but it can let go of signals that live much longer than it does. */

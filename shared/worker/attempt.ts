@@ -41,6 +41,7 @@ const SLOW_CAPTURE_MS = 250;
 const STOPPED_WORK_MS = CANCEL_GRACE_MS / 2;
 const DESTROY_WAIT_MS = CANCEL_GRACE_MS / 4;
 const MAX_APPROVALS = 1000;
+const MAX_APPROVAL_BYTES = 4 * MiB;
 
 export interface AttemptParts {
   readonly bus: Bus;
@@ -58,6 +59,7 @@ export class Attempt {
   private computer: Computer | undefined;
   private phase: "starting" | "running" | "capturing" = "starting";
   private approvals = 0;
+  private approvalBytes = 0;
 
   constructor(
     private readonly parts: AttemptParts,
@@ -110,7 +112,9 @@ export class Attempt {
       return { failure: null, capture: null, structured_output, kept_warm: false };
     }
     const capture = await this.limit(lease.capture_ms, timeouts.capture, () => this.capture(computer, false));
-    const kept_warm = this.parts.pool.keepWarm(lease.session_id, computer, tagOf(capture.checkpoint, lease.plan.agent));
+    // The id is the computer's own claim. One that repeats its base's would match although the turn is rejected.
+    const tag = tagOf({ run: lease.run_id, checkpoint: capture.checkpoint }, lease.plan.agent);
+    const kept_warm = capture.checkpoint !== capture.base && this.parts.pool.keepWarm(lease.session_id, computer, tag);
     if (!kept_warm) void this.parts.pool.destroy(computer);
     return { failure: null, capture, structured_output, kept_warm };
   }
@@ -134,11 +138,11 @@ export class Attempt {
 
   private async obtainComputer(): Promise<{ computer: Computer; resumed: boolean }> {
     const { pool, store, log } = this.parts;
-    const { session_id, generation, checkpoint, plan, run_ms, capture_ms } = this.lease;
+    const { session_id, generation, recovery_point, checkpoint, plan, run_ms, capture_ms } = this.lease;
     const { signal } = this.stopping;
     const request = { agent_id: plan.agent_id, conversation: conversationOf(this.lease) };
 
-    const warm = pool.takeWarm(session_id, checkpoint && tagOf(checkpoint.id, plan.agent), run_ms + capture_ms);
+    const warm = pool.takeWarm(session_id, recovery_point && tagOf(recovery_point, plan.agent), run_ms + capture_ms);
     if (warm) {
       this.computer = warm.computer;
       try {
@@ -202,8 +206,11 @@ export class Attempt {
 
   private async awaitApproval(stream: Duplex, asked: ToolCall, running: Deadline): Promise<void> {
     const { keeper, output, slot } = this;
-    if (++this.approvals > MAX_APPROVALS)
-      throw new TurnFailure("harness_failed", `A turn may ask for ${MAX_APPROVALS} approvals.`);
+    this.approvalBytes += encodedSize(boundTool(asked));
+    if (++this.approvals > MAX_APPROVALS || this.approvalBytes > MAX_APPROVAL_BYTES) {
+      const most = `${MAX_APPROVALS} approvals, of ${MAX_APPROVAL_BYTES / MiB} MiB in all`;
+      throw new TurnFailure("harness_failed", `A turn may ask for ${most}.`);
+    }
     // A harness may use one id twice, and an earlier answer must never settle a later question.
     const tool = boundTool(asked);
     if (keeper.hasAnswerTo(tool.tool_call_id))

@@ -4,6 +4,7 @@
  */
 import type { AgentSettings } from "../../schemas/agent.js";
 import { ComputerSettings } from "../../schemas/agent-computer.js";
+import type { RecoveryPoint } from "../../schemas/checkpoint.js";
 import type { RemovedReply } from "../../schemas/internal.js";
 import type { WorkerSettings } from "../../schemas/settings/queue.js";
 import { describeError } from "../errors.js";
@@ -12,9 +13,9 @@ import type { Log } from "../service.js";
 import { Computer } from "./computer.js";
 import { type ComputerSpec, computerName, type Owner, type Provider } from "./provider.js";
 
-/** A checkpoint's id is its capture's alone, so a lease that names it proves that this very attempt committed. */
-export function tagOf(checkpoint: string, agent: AgentSettings): string {
-  return fingerprint([checkpoint, ComputerSettings.parse(agent)]);
+/** A checkpoint's id is its capture's alone, so a recovery point with this id and run proves that this attempt committed. */
+export function tagOf({ run, checkpoint }: Pick<RecoveryPoint, "run" | "checkpoint">, agent: AgentSettings): string {
+  return fingerprint([run, checkpoint, ComputerSettings.parse(agent)]);
 }
 
 interface Warm {

@@ -16,7 +16,7 @@ const deployment = useDeployment({ settings: { agents } });
 /** A folder of the user's, made by a script, and ways to run commands in it. */
 function project(script = "true") {
   const cwd = mkdtempSync(join(deployment.folder, "project-"));
-  const sh = (text) => execFileSync("bash", ["-ec", text], { cwd, encoding: "utf8", env: { PATH: process.env.PATH } });
+  const sh = (text) => execFileSync("sh", ["-ec", text], { cwd, encoding: "utf8", env: { PATH: process.env.PATH } });
   sh(script);
   const start = (...args) =>
     turnkeep(args, { cwd, env: { TURNKEEP_URL: deployment.url, XDG_STATE_HOME: deployment.folder } });
@@ -68,6 +68,16 @@ test("apply refuses a conflict without touching anything, also in a repository's
   sh("mv a.orig src/a");
   await cli(0, "apply", "--dir", "src");
   expect(sh("cat src/*")).toBe("theirs\ntheirs\n");
+});
+
+test("apply of a fork brings all its work since the import, and that of an unrelated session only its own", async () => {
+  const { sh, cli } = project("echo mine > kept");
+  await cli(0, "run", "--dir", ".", "-a", "shell", "touch from-parent");
+  await cli(0, "fork", "--as", "a-fork");
+  await deployment.complete("shell", "a-fork", "touch from-fork");
+  await deployment.complete("shell", "unrelated", "touch from-unrelated");
+  for (const session of ["a-fork", "unrelated"]) await cli(0, "apply", "-s", session);
+  expect(sh("ls")).toBe("from-fork\nfrom-parent\nfrom-unrelated\nkept\n");
 });
 
 test("log, files, exec, fork, rewind and sessions work on a folder that is no repository", async () => {

@@ -105,6 +105,11 @@ test("bad requests are refused or set aside with a reason, and never block the s
     ["invalid_request", /message/, { message: 7 }],
     ["invalid_request", /as an attachment/, { message: "x".repeat(300_000) }],
     ["request_too_large", /the limit is/, { message: "x".repeat(1_000_000) }],
+    [
+      "invalid_request",
+      /nested too deeply/,
+      { output_schema: JSON.parse(`${'{"a":'.repeat(198)}1${"}".repeat(198)}`) },
+    ],
     ["unknown_agent", /nobody/, { agent_id: "nobody" }],
     ["invalid_request", /belongs on the subject/, { session_id: "another" }],
   ].map(([code, reason, fields]) => ({ code, reason, request: requestOf({ session_id, ...fields }) }));
