@@ -225,6 +225,7 @@ class MuxStream extends Duplex {
   override read(size?: number): unknown {
     const bytes = super.read(size);
     if (this.joined && !this.isCrowded) this.pushJoined();
+    this.giveCredit();
     return bytes;
   }
 
@@ -234,9 +235,12 @@ class MuxStream extends Duplex {
     if (bytes?.length) this.push(bytes);
   }
 
-  override _read(): void {
+  /** Node calls this before it takes the bytes out, and not again until more arrive, so credit cannot depend on it. */
+  override _read(): void {}
+
+  private giveCredit(): void {
     const freed = WINDOW_BYTES - this.allowance - this.unreadBytes;
-    if (freed < WINDOW_BYTES / 4) return;
+    if (freed < WINDOW_BYTES / 4 || this.hasGotEnd || this.destroyed) return;
     this.allowance += freed;
     const payload = Buffer.allocUnsafe(4);
     payload.writeUInt32BE(freed);
