@@ -7,6 +7,13 @@ export class DamagedError extends TurnFailure {
   }
 }
 
+/** A copy to keep for long. `Buffer.from` would place a small one in a shared slab, and keep all of that alive. */
+export function ownCopy(bytes: Buffer): Buffer {
+  const copy = Buffer.allocUnsafeSlow(bytes.length);
+  bytes.copy(copy);
+  return copy;
+}
+
 /** Reads big-endian fields, and throws where the bytes run out. */
 export class ByteReader {
   offset = 0;

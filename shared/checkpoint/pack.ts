@@ -7,7 +7,7 @@ import { brotliCompress, brotliDecompress, constants } from "node:zlib";
 import type { PackRef } from "../../schemas/checkpoint.js";
 import { KiB, MiB } from "../../schemas/limits.js";
 import { sha256 } from "../hash.js";
-import { ByteReader, ByteWriter, DamagedError } from "./bytes.js";
+import { ByteReader, ByteWriter, DamagedError, ownCopy } from "./bytes.js";
 import { HASH_BYTES, HashSlots } from "./chunk-table.js";
 import { type Chunk, chunkOf, MAX_CHUNK_BYTES } from "./chunks.js";
 
@@ -71,7 +71,7 @@ export async function encodeBlock(content: Buffer, chunks: readonly Chunk[]): Pr
 
 export function decodePackIndex(pack: PackRef, stored: Buffer): PackIndex {
   // A copy, since `stored` may be a view of the whole pack.
-  const bytes = Buffer.alloc(stored.length, stored);
+  const bytes = ownCopy(stored);
   const reader = new ByteReader(bytes, `The index of pack ${pack.id}`);
   reader.expect(sha256(bytes) === pack.id, "does not match its hash");
   reader.expect(reader.text(4, "latin1") === INDEX_MAGIC, "has an unknown version");

@@ -69,8 +69,9 @@ describe("retention", () => {
 
     expect(await pin("PUT", runs[1])).toBe(409);
     expect(await pin("PUT", { ...(await shell("other", "true")), session_id: "counted" })).toBe(404);
-    expect((await adopt(deployment, "rewind", "counted", runs[1].run_id)).ok).toBe(false);
-    expect((await adopt(deployment, "rewind", "counted", runs[0].run_id)).ok).toBe(true);
+    const rewind = async (run) => (await adopt(deployment, "rewind", "counted", run.run_id)).json();
+    expect(await rewind(runs[1])).toMatchObject({ error_type: "checkpoint_damaged" });
+    expect(await rewind(runs[0])).toMatchObject({ status: "COMPLETED" });
     expect(await cold("counted", "cat n")).toBe("1\n");
     expect(await pin("DELETE", runs[0])).toBe(204);
     await collectNow(deployment, { max_count: 1 });

@@ -1,4 +1,4 @@
-import { ByteWriter } from "../../../shared/checkpoint/bytes.js";
+import { ByteWriter, ownCopy } from "../../../shared/checkpoint/bytes.js";
 import {
   type ByteString,
   type Entry,
@@ -60,7 +60,7 @@ export class ListingEditor {
     if (!this.writer) return this.earlier.bytes;
     const listing = this.flush().finish();
     // A copy, since the writer's buffer has room to spare.
-    return listing.length === 1 ? EMPTY : Buffer.from(listing);
+    return listing.length === 1 ? EMPTY : ownCopy(listing);
   }
 
   private drop(): void {

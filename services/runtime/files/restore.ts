@@ -17,6 +17,7 @@ import {
   writeSync,
 } from "node:fs";
 import { MiB } from "../../../schemas/limits.js";
+import { ownCopy } from "../../../shared/checkpoint/bytes.js";
 import { chunkOf, MAX_CHUNK_BYTES, sizeOf } from "../../../shared/checkpoint/chunks.js";
 import { type Block, decodeBlock } from "../../../shared/checkpoint/pack.js";
 import type { CheckpointReader } from "../../../shared/checkpoint/reader.js";
@@ -120,7 +121,7 @@ class Plan {
     for (const chunk of entry.chunks) this.known.use(chunk);
     const whole = await this.reader.whole(entry.chunks);
     // A single chunk is a view of its block, which must not be kept with it.
-    const listing = entry.chunks.length === 1 ? Buffer.from(whole) : whole;
+    const listing = entry.chunks.length === 1 ? ownCopy(whole) : whole;
     const prefix = `${path}/`;
     let subdirectories: Map<ByteString, LiveDirectory> | undefined;
     let count = 0;
