@@ -10,7 +10,7 @@ import {
 import type { EncodedBlock } from "../../shared/checkpoint/pack.js";
 import type { ReadPack } from "../../shared/checkpoint/pack-source.js";
 import { displayPath } from "../../shared/checkpoint/tree.js";
-import { describeError, TurnFailure } from "../../shared/errors.js";
+import { describeError, errorCode, TurnFailure } from "../../shared/errors.js";
 import { fingerprint } from "../../shared/hash.js";
 import { head } from "../../shared/text.js";
 import { emptyDirectory } from "./files/remove.js";
@@ -76,6 +76,7 @@ export class Computer {
     );
     this.tunnel.closeConnections();
     emptyDirectory(computerPaths.tmp);
+    emptySharedMemory();
     const { origin, exclude, limits } = request;
     const trees = await this.trees.capture({ origin, exclude, limits, mapped, agentId: spoken?.agentId }, emit);
 
@@ -107,6 +108,15 @@ export class Computer {
     const harness = await openHarness(request, environment);
     this.live = { harness, shape, nativeId: undefined };
     return harness;
+  }
+}
+
+/** A cold computer would not have these files. A provider's may have no such folder, or one that is not ours. */
+function emptySharedMemory(): void {
+  try {
+    emptyDirectory("/dev/shm");
+  } catch (error) {
+    if (!["ENOENT", "EACCES", "EPERM", "EROFS"].includes(errorCode(error) ?? "")) throw error;
   }
 }
 

@@ -212,3 +212,10 @@ test("an agent that changes harness fails, or where it allows that starts a new 
     content: "[scripted model] There are no earlier prompts.",
   });
 });
+
+test("a warm turn finds shared memory as empty as a cold one would", async () => {
+  const session = newId();
+  await deployment.complete("shell", session, "echo x > /dev/shm/left");
+  const warm = await deployment.complete("shell", session, "ls -A /dev/shm | wc -l");
+  expect([warm.metadata.sandbox.resumed, warm.content]).toEqual([true, "0\n"]);
+});
