@@ -2,14 +2,22 @@ import { z } from "zod";
 import { Count, Id } from "../ids.js";
 
 /** Clients send an empty field for one that they have no value for. */
+function unlessBlank(value: unknown): unknown {
+  return value === "" || value === null ? undefined : value;
+}
+
 export function blankAsAbsent<Schema extends z.ZodType>(schema: Schema) {
-  return z.preprocess((value) => (value === "" || value === null ? undefined : value), schema.optional()).optional();
+  return z.preprocess(unlessBlank, schema.optional()).optional();
 }
 
 export const OptionalId = blankAsAbsent(Id);
 
 /** Text in a form, or a boolean on a socket. */
 export const Flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
+
+export function flagOr(fallback: boolean) {
+  return z.preprocess(unlessBlank, Flag.default(fallback)).default(fallback);
+}
 
 /** A query parameter that may be given several times, or once with commas. */
 export function repeated<Schema extends z.ZodType>(item: Schema, normalise: (text: string) => string) {

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { Count, Id } from "../ids.js";
 import { Answer } from "../requests.js";
 import { CancellationStage, RunStatus, Tool } from "../run-events.js";
-import { blankAsAbsent, componentIds, Fields, Flag, OptionalId, Paging, repeated } from "./common.js";
+import { blankAsAbsent, componentIds, Fields, flagOr, OptionalId, Paging, repeated } from "./common.js";
 
 export interface Upload {
   readonly name: string;
@@ -21,11 +21,12 @@ function json(about: string) {
 }
 
 const mode = {
-  stream: Flag.default(true).describe("Answer with server-sent events."),
-  background: Flag.default(false).describe("Without `stream`, answer 202 once the request is accepted."),
-  stream_events: Flag.default(true).describe("With false, a stream has only content, pauses and the last event."),
+  stream: flagOr(true).describe("Answer with server-sent events."),
+  background: flagOr(false).describe("Without `stream`, answer 202 once the request is accepted."),
+  stream_events: flagOr(true).describe("With false, a stream has only content, pauses and the last event."),
 };
-export type Mode = z.infer<z.ZodObject<typeof mode>>;
+export const Mode = z.object(mode);
+export type Mode = z.infer<typeof Mode>;
 
 /** Open, so that an unknown option is refused by name with 400, as AgentOS does. */
 export const CreateRun = z.looseObject({
@@ -35,7 +36,7 @@ export const CreateRun = z.looseObject({
   user_id: OptionalId.describe("Replaced by the token's subject."),
   run_id: OptionalId.describe("Makes a retry safe, as an Idempotency-Key does."),
   version: blankAsAbsent(z.coerce.number().int().positive()).describe("Pins a stored component."),
-  new_conversation: Flag.default(false).describe("Start a new conversation on the same files."),
+  new_conversation: flagOr(false).describe("Start a new conversation on the same files."),
   metadata: json("A JSON object that is kept on the run."),
   output_schema: json("A JSON Schema for the answer."),
   factory_input: json("A JSON object for a factory."),
@@ -84,8 +85,8 @@ export const RunsQuery = z.object({
   limit: z.coerce.number().int().min(1).max(10_000).default(10_000),
   sort_order: Paging.shape.sort_order.unwrap().default("asc"),
   status: repeated(z.enum([...RunStatus.options, "REGENERATED"]), (text) => text.toUpperCase()),
-  created_after: z.coerce.number().optional().describe("Unix seconds."),
-  created_before: z.coerce.number().optional().describe("Unix seconds."),
+  created_after: blankAsAbsent(z.coerce.number()).describe("Unix seconds."),
+  created_before: blankAsAbsent(z.coerce.number()).describe("Unix seconds."),
   user_id: OptionalId,
 });
 export type RunsQuery = z.infer<typeof RunsQuery>;

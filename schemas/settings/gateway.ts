@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { limits, MiB } from "../limits.js";
 
 export const JwtSettings = z
   .strictObject({
@@ -38,16 +39,17 @@ export const GatewaySettings = z.strictObject({
   heartbeat_seconds: z.number().positive().default(15),
   /** A reader that takes nothing for this long is cut off, and can resume. */
   stalled_reader_seconds: z.number().positive().default(60),
+  /** Of all the forms that this gateway holds in memory at once. */
+  max_held_form_bytes: z
+    .number()
+    .int()
+    .positive()
+    .default(512 * MiB),
 });
 export type GatewaySettings = z.infer<typeof GatewaySettings>;
 
 export const AttachmentSettings = z.strictObject({
   max_count: z.number().int().min(0).max(256).default(16),
-  max_total_bytes: z
-    .number()
-    .int()
-    .min(0)
-    .max(64 * 1024 * 1024)
-    .default(512 * 1024),
+  max_total_bytes: z.number().int().min(0).max(limits.attachmentBytes).default(limits.inlineAttachmentBytes),
 });
 export type AttachmentSettings = z.infer<typeof AttachmentSettings>;

@@ -33,7 +33,7 @@ export async function submit(
     const message = `The request has ${bytes} bytes; the limit is ${limits.requestBytes}. Send long text as a file.`;
     throw new RefusedError("request_too_large", message);
   }
-  const feed = openFeed(gateway, request);
+  const feed = openFeed(gateway, { session_id: request.session_id, run_id: request.run_id });
   try {
     const accepted = feed.submit(request, AbortSignal.timeout(ACCEPT_MS));
     return { feed, queued: await traced("gateway", "submit", request, accepted) };

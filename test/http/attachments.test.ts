@@ -1,5 +1,7 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
+import { request as httpRequest } from "node:http";
 import { join } from "node:path";
 import { crc32, deflateSync } from "node:zlib";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -9,7 +11,7 @@ import { uploadsOf } from "../../shared/store/uploads.js";
 import { useDeployment } from "../support/deployment.js";
 import { httpUser, newId } from "../support/http.js";
 import { rejection } from "../support/model.js";
-import { multipart, outcome, range, sendForm } from "./support.js";
+import { cancel, HOLD, multipart, outcome, range, sendForm } from "./support.js";
 
 const deployment = useDeployment({ settings: { attachments: { max_total_bytes: 64 * MiB } } });
 const HASHES = `cd .agno/uploads/*/ && sha256sum -- *`;
@@ -163,6 +165,45 @@ describe("refusals, with the default limits", () => {
     const session_id = newId();
     const refused = await outcome(sendForm(user, "/agents/shell/runs", { session_id, message: "true", ...fields }));
     await expectRefused(session_id, refused, reason);
+  });
+});
+
+describe("the memory for forms", () => {
+  const startGateway = async (own) => deployment.start("gateway", { gateway: { max_held_form_bytes: MiB, ...own } });
+  const files = [["big", Buffer.alloc(600 * KiB)]];
+
+  /** Resolves once the gateway has read the headers of a form, whose body never comes. */
+  async function beginUpload(url) {
+    const type = "multipart/form-data; boundary=b";
+    const headers = { "content-type": type, "content-length": 600 * KiB, expect: "100-continue" };
+    const upload = httpRequest(`${url}/teams/any/runs`, { method: "POST", headers, agent: false });
+    await once(upload, "continue");
+    return upload.on("error", () => {});
+  }
+
+  test("is bounded across requests, spares small ones, and is given back on a disconnect or once a run is accepted", async () => {
+    const { url } = await startGateway({});
+    const [user, session] = [httpUser(url), newId()];
+    const upload = await beginUpload(url);
+    expect(await attach("shell", session, "true", files, { user })).toMatchObject({
+      status: 503,
+      body: { detail: expect.stringContaining("gateway.max_held_form_bytes") },
+    });
+    expect(stored(session)).toEqual([]);
+    await user.complete("shell", session, "true");
+    upload.destroy();
+    await expect.poll(async () => (await attach("shell", session, "true", files, { user })).status).toBe(200);
+
+    const body = multipart({ session_id: session, message: HOLD }, files);
+    const streaming = await user.request("/agents/shell/runs", { method: "POST", body });
+    await completed("shell", newId(), "true", [["alone", Buffer.alloc(2 * MiB)]], { user });
+    await cancel(user, { agent: "shell", session_id: session, run_id: streaming.headers.get("x-run-id") });
+    expect(await streaming.text()).toContain("RunCancelled");
+  });
+
+  test("is taken from a sender that stalls", async () => {
+    const upload = await beginUpload((await startGateway({ stalled_reader_seconds: 0.5 })).url);
+    expect((await once(upload, "error"))[0].code).toBe("ECONNRESET");
   });
 });
 

@@ -1,4 +1,4 @@
-// Times the lists over HTTP at 20,000 runs and at a million: npm test -- --config test/http/bench.config.mjs
+// Times the lists over HTTP at 20,000 runs and at a million: npm run bench:lists
 import { expect, test } from "vitest";
 import { useDeployment } from "../support/deployment.js";
 import { seedHistory } from "./history.js";

@@ -37,8 +37,8 @@ describe("the modes", () => {
     });
   });
 
-  test("a stream is the default, an empty session id makes a session, and a script keeps its line ends", async () => {
-    const body = multipart({ message: "echo a\necho b", session_id: "" });
+  test("a stream is the default, an empty field counts as absent, and a script keeps its line ends", async () => {
+    const body = multipart({ message: "echo a\necho b", session_id: "", stream: "", background: "" });
     const response = await deployment.request(RUNS, { method: "POST", body });
     expect(response.headers.get("content-type")).toBe("text/event-stream; charset=utf-8");
     const events = await collect(serverEvents(response));

@@ -68,6 +68,7 @@ describe("sessions", () => {
       (await get(`/sessions/${session}/runs?${query}`)).map((row) => RunRow.parse(row).status);
     expect(await statuses("")).toEqual(["COMPLETED", "ERROR", "RUNNING"]);
     expect(await statuses("status=error&status=Running")).toEqual(["ERROR", "RUNNING"]);
+    expect(await statuses("created_after=&created_before=")).toHaveLength(3);
     expect(await statuses("limit=1&page=2")).toEqual(["ERROR"]);
     expect(await statuses(`created_before=${done.created_at - 1}`)).toEqual([]);
     expect(await statuses(`created_after=${done.created_at}&created_before=${done.created_at}`)).toContain("COMPLETED");

@@ -13,7 +13,8 @@ import { sendRunRows } from "../lists/runs.js";
 import { runOutput } from "../run-output.js";
 import { cancelRun, continueRun, findRun, ownRun } from "../runs/control.js";
 import { contentOnly, type Following, follow, followContinuation, readProgress, resume } from "../runs/follow.js";
-import { formOptions } from "../runs/form.js";
+import { type FormOptions, formOptions } from "../runs/form.js";
+import { releaseForm } from "../runs/form-room.js";
 import { onDisconnect, sendEvents, sendOneEvent } from "../runs/server-events.js";
 import { startRun } from "../runs/start.js";
 
@@ -24,14 +25,15 @@ const Accepted = http.RunAccepted.describe("With `background` and without `strea
 const Events = z.string().describe("Server-sent events.");
 
 export function runRoutes(app: App, gateway: Gateway): void {
-  for (const type of ComponentType.options) routesOf(app, gateway, type);
+  const forms = formOptions(gateway.settings);
+  for (const type of ComponentType.options) routesOf(app, gateway, type, forms);
 }
 
-function routesOf(app: App, gateway: Gateway, type: ComponentType): void {
+function routesOf(app: App, gateway: Gateway, type: ComponentType, forms: FormOptions): void {
   const runs = `/${type}s/:component_id/runs`;
   const config = { access: `${type}s:run` } as const;
   const tags = [TAGS[type]];
-  const form = { config, ...formOptions(gateway.settings.attachments) };
+  const form = { config, ...forms };
   const ofRun = { tags, params: http.RunParams };
   const inEveryMode = { consumes: FORMS, response: answers({ 200: RunOrStream, 202: Accepted }) };
 
@@ -44,7 +46,8 @@ function routesOf(app: App, gateway: Gateway, type: ComponentType): void {
     });
     const { run_id, session_id, status, session_seq, waiting_on, warning, duplicate } = queued;
     const following = follow(gateway, feed, duplicate && body.stream ? headers["last-event-id"] : undefined);
-    return answer(gateway, reply, body, following, { run_id, session_id, status, session_seq, waiting_on, warning });
+    const accepted = { run_id, session_id, status, session_seq, waiting_on, warning };
+    return answer(gateway, reply, http.Mode.parse(body), following, accepted);
   });
 
   const poll = {
@@ -75,6 +78,7 @@ function routesOf(app: App, gateway: Gateway, type: ComponentType): void {
   };
   const resumeRun = async (request: RunRequest, reply: FastifyReply, given: z.infer<typeof http.ResumeRun>) => {
     const { caller, params, headers, method } = request;
+    releaseForm(reply.request);
     const run = await findRun(gateway, caller, { type, id: params.component_id }, params.run_id, given);
     if (!run && (caller.isIsolated || method !== "POST")) throw noRun(params.run_id);
     if (!run) return sendOneEvent(reply, { event: "error", error: noRun(params.run_id).message });
@@ -111,7 +115,7 @@ function routesOf(app: App, gateway: Gateway, type: ComponentType): void {
     const { status, fromIndex } = await continueRun(gateway, caller, run, body);
     const { run_id, session_id, session_seq } = run;
     const accepted = { run_id, session_id, status, session_seq, waiting_on: null };
-    return answer(gateway, reply, body, followContinuation(gateway, run, fromIndex), accepted);
+    return answer(gateway, reply, http.Mode.parse(body), followContinuation(gateway, run, fromIndex), accepted);
   });
 }
 
@@ -129,6 +133,7 @@ async function answer(
   following: Following,
   accepted: http.RunAccepted,
 ): Promise<unknown> {
+  releaseForm(reply.request);
   const { feed, events } = following;
   const { run_id, session_id } = accepted;
   // A run that waits its turn has no event yet from which a reader could learn these.

@@ -3,29 +3,39 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { Upload } from "../../../schemas/http/runs.js";
 import { MiB } from "../../../schemas/limits.js";
 import type { AttachmentSettings } from "../../../schemas/settings/gateway.js";
+import type { Settings } from "../../../schemas/settings/index.js";
 import { describeError, errorCode, RefusedError } from "../../../shared/errors.js";
 import { HttpError } from "../http-errors.js";
 import { tooManyBytes, tooManyFiles } from "./attachments.js";
+import { FormRoom } from "./form-room.js";
 
 /** Room for every field but the attachments, even when each byte is percent-encoded. */
 const FIELD_BYTES = 2 * MiB;
 
-interface FormOptions {
+export interface FormOptions {
   readonly bodyLimit: number;
+  preParsing(request: FastifyRequest, reply: FastifyReply): Promise<void>;
   preValidation(request: FastifyRequest): Promise<void>;
   errorHandler(error: FastifyError, request: FastifyRequest, reply: FastifyReply): never;
 }
 
-/** Options for a route that takes a form. */
-export function formOptions(settings: AttachmentSettings): FormOptions {
+/** Options for the routes that take a form. Those that are given the same ones share one bound on memory. */
+export function formOptions({ attachments: settings, gateway }: Settings): FormOptions {
+  const room = new FormRoom(gateway.max_held_form_bytes);
   const bodyLimit = FIELD_BYTES + 3 * settings.max_total_bytes;
   return {
     bodyLimit,
+    preParsing: async (request, reply) => {
+      room.reserve(request, reply, bodyLimit);
+      // A sender that has gone silent would keep its room.
+      request.raw.socket.setTimeout(gateway.stalled_reader_seconds * 1000);
+    },
     preValidation: async (request) => {
       const isEncoded = /^application\/x-www-form-urlencoded/i.test(request.headers["content-type"] ?? "");
       if (request.isMultipart()) request.body = await readParts(request, settings, bodyLimit);
-      // Any other body has none of the fields, as in AgentOS.
-      else if (!isEncoded) request.body = {};
+      // Copied, since each field is a slice that keeps the whole text alive. Any other body has no fields, as in AgentOS.
+      else request.body = isEncoded ? structuredClone(request.body) : {};
+      request.raw.socket.setTimeout(0);
       const { files } = (request.body ?? {}) as { files?: unknown };
       if ([files].flat().some((file) => typeof file === "string"))
         throw new RefusedError("invalid_request", "files must be file parts. A path or a URL is never fetched.");

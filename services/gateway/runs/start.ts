@@ -95,6 +95,7 @@ async function storeUploads(
 ): Promise<void> {
   const { db, store } = gateway;
   const { run_id, session_id, user_id, component_type, agent_id, version } = request;
+  if (component_type === "workflow") return;
   // A retry has either the bytes that are stored already, or a conflict.
   if (await readRunStanding(db, run_id)) return;
   const session = await readSession(db, session_id);
