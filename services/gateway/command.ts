@@ -19,11 +19,11 @@ export function encodedSize(message: unknown): number {
 export async function command<S extends Call>(
   bus: Bus,
   subject: S,
-  session: string,
+  session: string | undefined,
   message: InputOf<S>,
 ): Promise<Exclude<ReplyOf<S>, { refused: Refusal }>> {
   encodedSize(message);
-  const reply = await bus.call(subject, { session }, message);
+  const reply = await bus.call(subject, session === undefined ? {} : { session }, message);
   const { refused } = reply as { refused?: Refusal };
   if (refused) throw new RefusedError(refused.code, refused.message);
   return reply as Exclude<ReplyOf<S>, { refused: Refusal }>;

@@ -10,12 +10,17 @@ export function isVisible({ user_id }: StoredComponent, confinedTo: string | nul
 }
 
 export function componentNotFound(id: string): RefusedError {
-  return new RefusedError("unknown_agent", `Component ${id} was not found.`);
+  return new RefusedError("component_not_found", `Component ${id} was not found. See GET /components.`);
 }
 
-export function versionNotFound(id: string, version: number | null): RefusedError {
+/** A run that names the version is refused as for any agent that cannot be run: with `unknown_agent`. */
+export function versionNotFound(
+  id: string,
+  version: number | null,
+  code: "component_not_found" | "unknown_agent" = "component_not_found",
+): RefusedError {
   const what = version === null ? "no published version. Publish one first" : `no version ${version}`;
-  return new RefusedError("unknown_agent", `Component ${id} has ${what}.`);
+  return new RefusedError(code, `Component ${id} has ${what}.`);
 }
 
 export async function readComponent(db: Queryable, id: string): Promise<StoredComponent | undefined> {

@@ -20,6 +20,20 @@ describe("a stored component", () => {
   });
   const call = (...rest) => api(deployment, ...rest);
 
+  test("has error codes of its own", async () => {
+    const id = await publish(deployment, "agent", { harness: "shell" });
+    const body = { name: id, component_type: "agent" };
+    const refusals = [
+      await call(404, "GET /components/nothing"),
+      await call(404, `DELETE /components/${id}/configs/9`),
+      await call(409, "POST /components", body),
+      await call(409, `PATCH /components/${id}`, { guard: { current_version: 9 } }),
+    ];
+    expect(refusals.map(({ code }) => code).join()).toBe(
+      "component_not_found,component_not_found,component_conflict,component_conflict",
+    );
+  });
+
   test("is drafted, published, rolled back, archived and restored, with no restart", async () => {
     const body = { name: "Say It!", component_type: "workflow", config: says("one"), metadata: { nul: "\0" } };
     expect(await call(201, "POST /components", body)).toMatchObject({ component_id: "say-it", current_version: null });

@@ -28,6 +28,7 @@ import {
 } from "../../../shared/components/reads.js";
 import { RefusedError } from "../../../shared/errors.js";
 import type { Access } from "../access.js";
+import { command } from "../command.js";
 import type { App, Gateway } from "../context.js";
 import { confinedTo } from "../directory.js";
 
@@ -62,12 +63,11 @@ function slugOf(name: string): string {
 export function componentRoutes(app: App, { db, bus }: Gateway): void {
   type Addressed = Pick<FastifyRequest, "caller"> & { params: { component_id: string } };
 
-  const change = async ({ caller, params }: Addressed, change: ComponentChange): Promise<ComponentChanged> => {
-    const command = { component_id: params.component_id, confined_to: confinedTo(caller), change };
-    const reply = await bus.call(subjects.component, {}, { type: "component.change", v: 1, ...command });
-    if ("refused" in reply) throw new RefusedError(reply.refused.code, reply.refused.message);
-    return reply;
-  };
+  const change = ({ caller, params }: Addressed, change: ComponentChange): Promise<ComponentChanged> =>
+    command(bus, subjects.component, undefined, {
+      ...{ type: "component.change", v: 1, component_id: params.component_id },
+      ...{ confined_to: confinedTo(caller), change },
+    });
   const find = async ({ caller, params }: Addressed, withArchived = false): Promise<StoredComponent> => {
     const found = await readComponent(db, params.component_id);
     if (found && isVisible(found, confinedTo(caller)) && (withArchived || found.deleted_at === null)) return found;

@@ -43,7 +43,7 @@ export function changeComponent(
     const editor = new Editor(tx, settings, clock?.seconds as number);
     if (change.kind === "create") {
       if (found || configuredIds(settings, change.component_type).includes(id))
-        throw new RefusedError("run_conflict", `The id ${id} is taken. Give another component_id.`);
+        throw new RefusedError("component_conflict", `The id ${id} is taken. Give another component_id.`);
       return editor.create(id, confined_to, change);
     }
     if (!found || !isVisible(found, confined_to) || (found.deleted_at !== null && change.kind !== "restore"))
@@ -59,7 +59,10 @@ function checkGuard(component: StoredComponent, guard: Guard): void {
   for (const key of ["latest_version", "current_version"] as const) {
     const [expected, actual] = [guard?.[key] ?? undefined, component[key] ?? 0];
     if (expected !== undefined && expected !== actual)
-      throw new RefusedError("run_conflict", `The ${key} is ${actual}, not ${expected}. Read the component again.`);
+      throw new RefusedError(
+        "component_conflict",
+        `The ${key} is ${actual}, not ${expected}. Read the component again.`,
+      );
   }
 }
 

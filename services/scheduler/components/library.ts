@@ -105,7 +105,7 @@ export class Library implements Catalogue {
     // A caller without a token is on an open gateway, has its key, or is on NATS, and may do anything there.
     const editors = [ADMIN_SCOPE, "components:write", "components:*:write", `components:${id}:write`];
     const mayPreview = !trusted || found.user_id !== null || trusted.scopes.some((scope) => editors.includes(scope));
-    if (!stored || (stored.stage === "draft" && !mayPreview)) throw versionNotFound(id, version);
+    if (!stored || (stored.stage === "draft" && !mayPreview)) throw versionNotFound(id, version, "unknown_agent");
     const origin = { source: "stored", owner: found.user_id, version } as const;
     return { name: found.name, origin, definition: parseDefinition(type, stored.config) };
   }
@@ -155,7 +155,7 @@ export class Library implements Catalogue {
     const { agent_id: id, component_type: type } = request;
     if (source === "config") return configuredDefinition(this.parts.settings, type, id) ?? gone(request);
     const stored = await this.parts.shelf.readVersion(id, version);
-    if (!stored) throw versionNotFound(id, version);
+    if (!stored) throw versionNotFound(id, version, "unknown_agent");
     return parseDefinition(type, stored.config);
   }
 
