@@ -2,16 +2,14 @@
 import { z } from "zod";
 import { GitSource } from "../agent-workspace.js";
 import { Count, Id } from "../ids.js";
+import { Flag, flagOr, OptionalId } from "./common.js";
 
-const Flag = z.union([z.boolean(), z.stringbool()]);
 const PageSize = z.coerce.number().int().min(1).max(10_000).default(1000);
 /** A path's bytes. It reaches names that are not UTF-8. */
 const RawPath = z.base64url().max(8192);
 
-export const SessionParams = z.object({ session_id: Id });
-
 export const FilesQuery = z.object({
-  run_id: Id.optional(),
+  run_id: OptionalId,
   raw_path: RawPath.optional(),
   limit: PageSize,
   /** The `next` of the page before. */
@@ -42,13 +40,13 @@ export const Listing = z.object({
 });
 export type Listing = z.infer<typeof Listing>;
 
-export const ArchiveQuery = z.object({ run_id: Id.optional(), format: z.enum(["tar", "tar.gz"]).default("tar") });
+export const ArchiveQuery = z.object({ run_id: OptionalId, format: z.enum(["tar", "tar.gz"]).default("tar") });
 
 export const DiffQuery = z.object({
-  from: Id.optional(),
-  to: Id.optional(),
+  from: OptionalId,
+  to: OptionalId,
   format: z.enum(["patch", "summary"]).default("patch"),
-  include_ignored: Flag.default(false),
+  include_ignored: flagOr(false),
   /** Of a summary's `files`. */
   limit: PageSize,
 });
@@ -79,9 +77,9 @@ export type DiffSummary = z.infer<typeof DiffSummary>;
 /** Each of these may stand in the query or in the body. */
 export const TaskOptions = z.object({
   /** Shapes the computer. Defaults to the agent that the session used last. */
-  agent_id: Id.optional(),
+  agent_id: OptionalId,
   /** Owns a session that this request creates. */
-  user_id: Id.optional(),
+  user_id: OptionalId,
   background: Flag.optional(),
 });
 export type TaskOptions = z.infer<typeof TaskOptions>;
@@ -93,9 +91,9 @@ export const CommandBody = z.strictObject({
   ...TaskOptions.shape,
 });
 export const ForkBody = z.strictObject({
-  run_id: Id.optional(),
+  run_id: OptionalId,
   /** Of the new session. */
-  session_id: Id.optional(),
+  session_id: OptionalId,
   ...TaskOptions.shape,
 });
 export const RewindBody = z.strictObject({ run_id: Id, ...TaskOptions.shape });

@@ -9,7 +9,7 @@ import { MiB } from "../../schemas/limits.js";
 import { type ByteString, MAX_PATH_BYTES, roomFor } from "../checkpoint/tree.js";
 import { errorCode, RefusedError } from "../errors.js";
 import { batched, through } from "./streams.js";
-import { ByteSource, brokenArchive, readTar, refusedMember } from "./tar-reader.js";
+import { ByteSource, brokenArchive, readTar, refusedMember, shown } from "./tar-reader.js";
 import { type Member, writeTar } from "./tar-writer.js";
 
 const MAX_NAME_BYTES = 255;
@@ -18,6 +18,7 @@ const MAX_NAMES_BYTES = 64 * MiB;
 /** Linux gives up after as many, so a longer chain leads nowhere. */
 const MAX_LINK_HOPS = 40;
 const MAX_RESOLVED_NAMES = 4_000_000;
+const MAX_NAMED_LINKS = 8;
 const HEADER_ALLOWANCE_BYTES = 2048;
 
 type Limits = Pick<ComputerLimits, "workspace_mb" | "files">;
@@ -85,8 +86,20 @@ async function* checkedMembers(members: AsyncIterable<Member>, limits: Limits): 
   }
   // Only now is it known where each link leads: a later one may lie on its way.
   const work = { names: 0 };
-  for (const [path, link] of links)
-    if (leadsOutside(root, link, work)) throw refusedMember(path, "is a link that leads outside the workspace");
+  const outside = [...links].filter(([, link]) => leadsOutside(root, link, work));
+  if (outside.length > 0) throw linksOutside(outside);
+}
+
+/** Names several, since such links come in groups, and each try costs an upload. */
+function linksOutside(links: Array<[ByteString, Node]>): RefusedError {
+  const named = links.slice(0, MAX_NAMED_LINKS).map(([path, { target = "" }]) => `${shown(path)} -> ${shown(target)}`);
+  const more = links.length > named.length ? ` and ${links.length - named.length} more` : "";
+  return new RefusedError(
+    "invalid_request",
+    `The archive has a link that leads outside the workspace: ${named.join(", ")}${more}. ` +
+      "Pack it with tar --exclude=PATH, and make such links again with a command or the agent's setup " +
+      "(python -m venv, for a virtual environment). To copy a session with its links, fork it.",
+  );
 }
 
 function tooManyNames(): RefusedError {

@@ -16,9 +16,15 @@ export function brokenArchive(why: string): RefusedError {
   return new RefusedError("invalid_request", `The archive ${why}. Send a whole tar archive, plain or gzipped.`);
 }
 
+export function shown(path: ByteString): string {
+  return JSON.stringify(displayPath(path.slice(0, 256)));
+}
+
 export function refusedMember(path: ByteString, why: string): RefusedError {
-  const name = JSON.stringify(displayPath(path.slice(0, 256)));
-  return new RefusedError("invalid_request", `The archive's entry ${name} ${why}. Leave it out and send the rest.`);
+  return new RefusedError(
+    "invalid_request",
+    `The archive's entry ${shown(path)} ${why}. Leave it out and send the rest.`,
+  );
 }
 
 export class ByteSource {

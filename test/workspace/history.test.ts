@@ -88,6 +88,49 @@ describe("fork and rewind", () => {
     expect((await user.post(session, "fork", { user_id: "other" })).status).toBe(404);
   });
 
+  test("a keyed retry is the same run, although the session has a newer run and another agent", async () => {
+    const session = newId();
+    await user.shell(session, "touch a");
+    const send = async () => [
+      (await user.task(session, "fork", {}, { "idempotency-key": "fork" })).run_id,
+      (await user.task(session, "commands", { command: "echo >> a" }, { "idempotency-key": "command" })).run_id,
+    ];
+    const first = await send();
+    await deployment.complete("forgetful", session, "touch b");
+    expect(await send()).toEqual(first);
+    expect((await user.post(session, "commands", { command: "true" }, { "idempotency-key": "command" })).status).toBe(
+      409,
+    );
+  });
+
+  test("an empty run id means the default, as a missing one does", async () => {
+    const session = newId();
+    await user.shell(session, "echo one > a");
+    const fork = await user.task(session, "fork", { run_id: null, session_id: "" });
+    expect(await user.text(fork.session_id, "files/a", { run_id: "" })).toBe("one\n");
+    expect(await user.text(session, "diff", { from: "", to: "" })).toContain("+one\n");
+    expect((await user.get(session, "archive", { run_id: "" })).status).toBe(200);
+  });
+
+  test("a rewind brings back a session whose newest conversation is missing", async () => {
+    const session = newId();
+    const good = await deployment.complete("claude", session, "$ echo mark-1 > f");
+    const lost = await deployment.complete("claude", session, "$ echo mark-2 > f");
+    const [{ point }] = await deployment.sql("select point from recovery_points where run_id = $1", [lost.run_id]);
+    const conversations = point.conversations.map((record) => ({ ...record, path: "nowhere.jsonl" }));
+    await deployment.sql("update recovery_points set point = $2 where run_id = $1", [
+      lost.run_id,
+      JSON.stringify({ ...point, conversations }),
+    ]);
+    const prompt = newId("unheard");
+    expect((await deployment.run("claude", session, prompt)).error_type).toBe("native_state_missing");
+
+    await user.task(session, "rewind", { run_id: good.run_id });
+    expect(await recall("claude", session)).toEqual(["mark-1"]);
+    expect(await user.text(session, "files/f")).toBe("mark-1\n");
+    expect(deployment.model.requestsWith(prompt)).toEqual([]);
+  });
+
   test("a fork outlives its parent", async () => {
     const session = newId();
     await user.shell(session, "echo kept > a");

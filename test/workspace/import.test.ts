@@ -90,6 +90,11 @@ describe("importing an archive", () => {
     ["a path with ..", () => tarOf(file, { name: "a/../../x" }), "leads outside"],
     ["an absolute path", () => tarOf({ name: "/tmp/x" }), "leads outside"],
     ["an absolute link", () => tarOf(link("l", "/home/agent")), "leads outside"],
+    [
+      "a virtual environment",
+      () => tarOf(link("v/python", "/usr/bin/python3"), link("v/python3", "python")),
+      '"v/python" -> "/usr/bin/python3", "v/python3" -> "python". Pack it with tar --exclude',
+    ],
     ["a relative link that climbs out", () => tarOf(link("a/l", "../../x")), "leads outside"],
     ["a link that climbs out by a later one", () => tarOf(link("l", "a/m/.."), link("a/m", "..")), "leads outside"],
     ["a file below a link", () => tarOf(link("l", "."), { name: "l/x" }), "through a link"],
@@ -116,6 +121,13 @@ describe("importing an archive", () => {
     expect((await user.get(session, "files")).status).toBe(404);
     const uploads = join(deployment.settings.store.path, "uploads", session);
     expect(existsSync(uploads) ? readdirSync(uploads) : []).toEqual([]);
+  });
+
+  test("an archive that is sent again under its key is the same run, however its bytes arrive", async () => {
+    const content = Array.from({ length: 200_000 }, (_, n) => (n * n) % 9973).join(" ");
+    const [session, archive] = [newId(), await tarOf({ name: "f", content })];
+    const send = (body) => user.completed(user.upload(session, body, {}, { "idempotency-key": "k" }));
+    expect((await send(gzipSync(archive))).run_id).toBe((await send(archive)).run_id);
   });
 
   test("an archive that no gateway checked fails as a whole in the computer", async () => {

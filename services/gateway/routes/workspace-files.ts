@@ -2,7 +2,8 @@
 import { createGzip } from "node:zlib";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { ArchiveQuery, DiffQuery, FilesQuery, SessionParams } from "../../../schemas/http/workspace.js";
+import { SessionParams } from "../../../schemas/http/sessions.js";
+import { ArchiveQuery, DiffQuery, FilesQuery } from "../../../schemas/http/workspace.js";
 import { listingOf } from "../../../shared/checkpoint/compare.js";
 import { displayPath, toByteString } from "../../../shared/checkpoint/tree.js";
 import { token } from "../../../shared/hash.js";

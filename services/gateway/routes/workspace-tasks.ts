@@ -1,13 +1,7 @@
 /** Import, command, fork and rewind. Each is a run in a session's queue. */
 import { ComputerLimits } from "../../../schemas/agent-computer.js";
-import {
-  CommandBody,
-  ForkBody,
-  GitImportBody,
-  RewindBody,
-  SessionParams,
-  TaskOptions,
-} from "../../../schemas/http/workspace.js";
+import { SessionParams } from "../../../schemas/http/sessions.js";
+import { CommandBody, ForkBody, GitImportBody, RewindBody, TaskOptions } from "../../../schemas/http/workspace.js";
 import { checked } from "../../../shared/bus/versions.js";
 import { RefusedError } from "../../../shared/errors.js";
 import { putUpload } from "../../../shared/store/uploads.js";
@@ -38,10 +32,12 @@ export function workspaceTaskRoutes(app: App, gateway: Gateway): void {
   app.post("/sessions/:session_id/fork", { config, schema: fork }, async (request, reply) => {
     const { params, query, body } = request;
     const parent = await ownSession(gateway, request, params.session_id);
-    const { run_id: from_run_id } = await snapshots.at(parent, body?.run_id, "session");
+    const run = await planRun(gateway, request, parent.id, parent, { ...query, ...body });
+    const task = run.earlier?.task;
+    const wanted = body?.run_id ?? (task?.kind === "fork" ? task.from_run_id : undefined);
+    const { run_id: from_run_id } = await snapshots.at(parent, wanted, "session");
     if (from_run_id === null)
       throw new RefusedError("run_conflict", "The session has no completed run to fork. Wait for one, or send run_id.");
-    const run = await planRun(gateway, request, parent.id, parent, { ...query, ...body });
     const session_id = body?.session_id ?? run.run_id;
     return carryOutTask(gateway, reply, { ...run, session_id }, `Fork of run ${from_run_id}`, {
       kind: "fork",

@@ -2,15 +2,16 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { TaskOptions } from "../../../schemas/http/workspace.js";
-import type { Task } from "../../../schemas/requests.js";
-import { readSession, type SessionSummary } from "../../../shared/db/reads.js";
+import type { Task, TurnRequested } from "../../../schemas/requests.js";
+import { decodeRequest, readSession, type SessionSummary } from "../../../shared/db/reads.js";
 import { RefusedError } from "../../../shared/errors.js";
-import { fingerprint } from "../../../shared/hash.js";
 import { isReserved, RESERVED_MESSAGE } from "../../../shared/workspace/reserved.js";
 import { actingUser, hasScope, ownSession } from "../access.js";
 import type { Gateway } from "../context.js";
 import { listRunnable } from "../directory.js";
 import { runOutput } from "../run-output.js";
+import { onDisconnect } from "../runs/server-events.js";
+import { derivedId } from "../runs/start.js";
 import { settled, submit } from "../submit.js";
 
 export interface TaskRun {
@@ -19,6 +20,8 @@ export interface TaskRun {
   readonly user_id: string | null;
   readonly agent_id: string;
   readonly background: boolean;
+  /** What was accepted under the same Idempotency-Key. A retry takes its defaults from it, since the session moves on. */
+  readonly earlier: TurnRequested | undefined;
 }
 
 /** The session, or undefined where the run will create it. */
@@ -42,11 +45,17 @@ export async function planRun(
   const user_id =
     session && caller.isAdmin ? (options.user_id ?? session.user_id) : actingUser(caller, options.user_id);
   const key = headers["idempotency-key"];
+  const run_id = key ? derivedId(gateway, "task", user_id, session_id, `${key}`) : randomUUID();
+  const earlier = key ? await readAccepted(gateway, run_id) : undefined;
   return {
-    ...{ session_id, user_id, background: options.background ?? false },
-    run_id: key ? fingerprint(["task", user_id, session_id, key]).slice(0, 32) : randomUUID(),
-    agent_id: options.agent_id ?? (await defaultAgent(gateway, request, session)),
+    ...{ session_id, run_id, user_id, earlier, background: options.background ?? false },
+    agent_id: options.agent_id ?? earlier?.agent_id ?? (await defaultAgent(gateway, request, session)),
   };
+}
+
+async function readAccepted({ db }: Gateway, runId: string): Promise<TurnRequested | undefined> {
+  const [row] = await db.query<{ request: Buffer | null }>("select request from admissions where run_id = $1", [runId]);
+  return row?.request ? decodeRequest(row.request) : undefined;
 }
 
 /** The agent that the session used last, else a plain shell, else any. A factory would need input. */
@@ -73,11 +82,12 @@ async function defaultAgent(
 export async function carryOutTask(
   gateway: Gateway,
   reply: FastifyReply,
-  { background, ...run }: TaskRun,
+  { background, earlier: _, ...run }: TaskRun,
   message: string,
   task: Task,
 ): Promise<unknown> {
   const { feed, queued } = await submit(gateway, { ...run, message, task }, reply.request.caller);
+  onDisconnect(reply.raw, () => feed.close());
   if (!background) return runOutput(await settled(gateway, feed));
   feed.close();
   const { run_id, session_id, agent_id } = run;
