@@ -12,6 +12,7 @@ import { TurnFailure } from "../../shared/errors.js";
 import { fingerprint } from "../../shared/hash.js";
 import type { LockedSession } from "../../shared/session/ledger.js";
 import type { RunRecord } from "../../shared/session/run-record.js";
+import { defaultImage } from "../../shared/worker/programs.js";
 import { gitImportScript } from "../../shared/workspace/import-scripts.js";
 import { isReserved, SETUP_OWNER } from "../../shared/workspace/reserved.js";
 import { providerOf, type Resolved } from "./catalogue.js";
@@ -90,15 +91,27 @@ function builderOf(agent: AgentSettings, setup: Setup): Builder {
 }
 
 /** What the build may reach is part of the name, so no agent is handed what it could not have fetched itself. */
-function baseName(settings: Settings, { script, agent }: Builder): string {
+export function baseName(settings: Settings, { script, agent }: Builder): string {
   const provider = providerOf(settings, agent);
-  const given: Partial<Record<string, { image?: string; environment?: object }>> = {
-    docker: settings.docker,
-    local: settings.local,
-  };
-  const { image, environment } = given[provider] ?? {};
+  const { image, environment } = computerOf(settings, provider);
   const shape = { ...agent, provider, image: agent.image ?? image, timeout_seconds: undefined };
   return `${SETUP_OWNER}:${fingerprint([script, shape, environment ?? null])}`;
+}
+
+/** Finding it hashes the runtime, so that is done once. */
+let ownImage: string | undefined;
+
+/** What the provider's computers are made from, as far as this scheduler's settings and version tell. */
+function computerOf(
+  { docker, agentcore, local }: Settings,
+  provider: string,
+): { image?: string; environment?: object } {
+  if (provider === "local") return { environment: local.environment };
+  if (provider !== "docker" && provider !== "agentcore") return {};
+  ownImage ??= defaultImage();
+  return provider === "docker"
+    ? { image: docker.image ?? ownImage, environment: docker.environment }
+    : { image: `${agentcore.runtime_arn} ${ownImage}`, environment: agentcore.environment };
 }
 
 function startBuild(

@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
+import { baseName } from "../../services/scheduler/setup.js";
 import { connect } from "../../shared/client/index.js";
+import { defaultImage } from "../../shared/worker/programs.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 import { COMMIT, useScratch, workspaceUser } from "./support.js";
@@ -63,6 +65,17 @@ test("the base is built again for another script, image or source, and for nothi
   expect(new Set([first, await stamp("edited"), await stamp("reimaged")]).size).toBe(3);
   const copy = async (agent) => (await deployment.complete(agent, newId(), "cat copy")).content;
   expect([await copy("v1"), await copy("latest")]).toEqual(["1\n", "2\n"]);
+});
+
+test("an agent that names no image has a base for each image of its provider", () => {
+  const name = (provider, own = {}) => {
+    const settings = { ...deployment.settings, provider, [provider]: { ...deployment.settings[provider], ...own } };
+    return baseName(settings, { script, agent: shell({}) });
+  };
+  expect(name("docker")).toBe(name("docker", { image: defaultImage() }));
+  expect(name("docker")).not.toBe(name("docker", { image: "turnkeep-computer:earlier" }));
+  expect(name("agentcore", { runtime_arn: "one" })).not.toBe(name("agentcore", { runtime_arn: "two" }));
+  expect(name("agentcore")).not.toBe(name("agentcore", { environment: { A: "1" } }));
 });
 
 test("a session that has files keeps them", async () => {
