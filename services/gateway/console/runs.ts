@@ -27,7 +27,7 @@ export type Run = RunRow & {
   readonly input_media: { files: Array<{ name: string }> } | null;
   readonly reasoning_content: string | null;
   readonly step_results?: Array<{ step_name: string; content: string; error?: string }>;
-  readonly model?: string;
+  readonly model_provider?: string;
   readonly structured_output?: unknown;
   readonly waiting_on?: string;
   readonly warning?: string;

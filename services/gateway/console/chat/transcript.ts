@@ -60,7 +60,7 @@ export class Transcript {
       this.clear();
       this.note("The turn was interrupted, and began again from its last checkpoint.");
     }
-    if (name === "RunStarted" || name === "StepStarted") this.isPlain = isCommand(event.model);
+    if (name === "RunStarted" || name === "StepStarted") this.isPlain = isCommand(event.model_provider);
     if (name === "StepStarted") this.step(String(event.step_name));
     if (name === "StepError") this.note(String(event.error));
     if (name === "CustomEvent") this.note(String(event.message));
@@ -75,7 +75,7 @@ export class Transcript {
   /** A record has the calls and the text, but not their order. */
   show(run: Run): void {
     this.clear();
-    this.isPlain = isCommand(run.model);
+    this.isPlain = isCommand(run.model_provider);
     this.say("reasoning", run.reasoning_content);
     for (const { step_name, content, error } of run.step_results ?? []) {
       this.step(step_name);
@@ -135,6 +135,7 @@ export class Transcript {
   }
 }
 
-function isCommand(model: unknown): boolean {
-  return model === "shell";
+/** What no model wrote is not Markdown. */
+function isCommand(modelProvider: unknown): boolean {
+  return !modelProvider;
 }
