@@ -21,10 +21,14 @@ const wire = (frames) => Buffer.concat(frames.map(({ type, stream, payload }) =>
 
 /** A worker's end of a channel. Where `reads` is false, the far end takes nothing. */
 function workerEnd(reads = true) {
-  const channel = new Duplex({ read: () => {}, write: (_bytes, _encoding, done) => reads && done() });
+  const written = [];
+  const channel = new Duplex({
+    read: () => {},
+    write: (bytes, _encoding, done) => reads && written.push(bytes) && done(),
+  });
   const accepted = [];
   const multiplexer = new Multiplexer(channel, "worker", (stream) => accepted.push(stream));
-  return { multiplexer, accepted, hear: (bytes) => channel.emit("data", bytes) };
+  return { multiplexer, accepted, written, hear: (bytes) => channel.emit("data", bytes) };
 }
 
 describe("frames", () => {
@@ -73,6 +77,16 @@ describe("a stream", () => {
     await tick();
     hear(encodeFrame(FrameType.credit, 1, Buffer.of(0, 0x20, 0, 0)));
     expect(multiplexer.closed.reason).toBeInstanceOf(ProtocolError);
+  });
+
+  it("gives credit again when a full window is read at once", async () => {
+    const { hear, accepted, written } = workerEnd();
+    hear(encodeFrame(FrameType.open, 2));
+    for (let sent = 0; sent < 32; sent++) hear(encodeFrame(FrameType.data, 2, Buffer.alloc(65_536)));
+    await tick();
+    await receiveBytes(accepted[0], 2 << 20);
+    await tick();
+    expect(written).toEqual([encodeFrame(FrameType.credit, 2, Buffer.of(0, 0x20, 0, 0))]);
   });
 
   it("takes no more than its credit", () => {
