@@ -5,6 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
     maxWorkers: 2,
+    // Files keep apart by namespace, so a worker need not load every service again for each.
+    isolate: false,
     // Limits for a hang, far above what any test takes. No test asserts a speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -32,8 +32,10 @@ interface RunFlags extends UserFlags {
 }
 
 /** So that the agent's own `git diff` works, and so that a tracked file counts as changed even where it is ignored. */
-const START_REPOSITORY =
-  "[ -e .git ] || { git init -q && git add -Af && git -c gc.auto=0 -c user.name=Turnkeep -c user.email=turnkeep@localhost commit -qm Import --allow-empty; }";
+const START_REPOSITORY = `# Start a repository whose one commit is the import.
+[ -e .git ] && exit
+git init -q && git add -Af &&
+  git -c gc.auto=0 -c user.name=Turnkeep -c user.email=turnkeep@localhost commit -qm Import --allow-empty`;
 
 export function addRunCommands(program: Command): void {
   userCommand(program, "run <message...>", 'have an agent take a turn; "-" reads the message from standard input')

@@ -86,11 +86,11 @@ test("log, files, exec, fork, rewind and sessions work on a folder that is no re
   expect((await cli(0, "exec", "--discard", "--", "sh", "-c", "ls; rm note")).stdout).toBe("note\n");
   expect((await cli(2, "exec", "echo broken >&2; exit 4")).stderr).toContain("status 4. broken");
   expect((await cli(0, "log")).stdout).toMatch(
-    /^# +RUN.*\n1 .*\n2 .*\n3 .*COMPLETED +1 +echo two >> note\n4 .*\n5 .*ERROR command_failed/,
+    /^# +RUN.*\n0 .*\n1 .*\n2 .*COMPLETED +1 +echo two >> note\n3 .*\n4 .*ERROR command_failed/,
   );
 
-  const fork = (await cli(0, "fork", "3")).stdout.trim();
-  await cli(0, "rewind", "2");
+  const fork = (await cli(0, "fork", "2")).stdout.trim();
+  await cli(0, "rewind", "1");
   expect((await cli(0, "files", "note")).stdout).toBe("one\n");
   expect((await cli(0, "files", "note", "-s", fork)).stdout).toBe("one\ntwo\n");
   expect(
@@ -100,11 +100,22 @@ test("log, files, exec, fork, rewind and sessions work on a folder that is no re
 
 test("an approval is asked for; with nobody to ask the run stays paused, and tail answers it", async () => {
   const { cli, start } = project();
-  const { stderr } = await cli(3, "run", "-a", "careful", "$ touch approved # \x1b[2Khidden");
-  expect(stderr).toContain("command: touch approved # \ufffd[2Khidden");
+  const { stderr } = await cli(3, "run", "-a", "careful", "$ touch approved");
+  expect(stderr).toContain("command: touch approved");
   const tail = start("tail");
   tail.child.stdin.end("y\n");
   expect(await tail.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("A approved") });
+});
+
+test("an agent's text cannot steer the terminal", async () => {
+  const { stderr } = await project().cli(
+    2,
+    "run",
+    "-a",
+    "shell",
+    String.raw`printf '\e[2Kgone\r' >&2; echo . >&2; false`,
+  );
+  expect(stderr).toContain("\ufffd[2Kgone\ufffd.");
 });
 
 test("Ctrl-C cancels the run, and so does cancel", async () => {

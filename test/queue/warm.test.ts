@@ -1,6 +1,7 @@
-import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { startDeployment, useDeployment } from "../support/deployment.js";
+import { processesStartingWith } from "../support/gate.js";
 import { newId } from "../support/http.js";
 
 const agents = {
@@ -15,12 +16,8 @@ const sandbox = async (agent, session, message = "true", on = deployment) =>
 
 /** The runtime of the computer whose workspace holds a file of this name. */
 function runtimeWith(file) {
-  const pids = spawnSync("pgrep", ["-f", "^/opt/turnkeep/node/bin/node /opt/turnkeep/runtime.mjs"], {
-    encoding: "utf8",
-  }).stdout.split("\n");
-  return Number(
-    pids.find((pid) => spawnSync("test", ["-e", `/proc/${pid}/root/workspace/${file}`]).status === 0) ?? Number.NaN,
-  );
+  const pids = processesStartingWith("/opt/turnkeep/node/bin/node");
+  return pids.find((pid) => existsSync(`/proc/${pid}/root/workspace/${file}`));
 }
 
 test.each(["claude", "codex"])(
@@ -68,7 +65,7 @@ test.each(["SIGKILL", "SIGSTOP"])(
       content: "kept\n",
       metadata: { sandbox: { resumed: false, generation: 2 } },
     });
-    await expect.poll(() => spawnSync("test", ["-e", `/proc/${pid}`]).status).toBe(1);
+    await expect.poll(() => existsSync(`/proc/${pid}`)).toBe(false);
   },
 );
 
@@ -94,7 +91,7 @@ test("twenty abandoned sessions lose their computers, and all go on", async () =
   onTestFinished(() => brief.stop());
   const [sessions, file] = [Array.from({ length: 20 }, () => newId()), newId("file")];
   await Promise.all(sessions.map((session) => sandbox("shell", session, `echo ${session} > ${file}`, brief)));
-  await expect.poll(() => runtimeWith(file)).toBeNaN();
+  await expect.poll(() => runtimeWith(file)).toBeUndefined();
   const runs = await Promise.all(sessions.map((session) => brief.complete("shell", session, `cat ${file}`)));
   expect(runs.map((run) => [run.content.trim(), run.metadata.sandbox.resumed])).toEqual(
     sessions.map((session) => [session, false]),
