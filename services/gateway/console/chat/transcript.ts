@@ -18,7 +18,7 @@ export function argumentsOf({ tool_args }: Tool): string {
 function standingOf(tool: Tool): HTMLElement {
   if (tool.confirmed === false) return badge("denied", "cancelled");
   if (tool.tool_call_error) return badge("failed");
-  return tool.result === null ? badge("started", "pending") : badge("done", "completed");
+  return tool.result === null ? badge("requested", "pending") : badge("done", "completed");
 }
 
 /** A stretch of text. However fast it grows, it is drawn once in `REDRAW_MS`. */

@@ -23,6 +23,11 @@ function warmthOf({ metadata: { sandbox } }: Run): string | undefined {
   return sandbox?.timings_ms?.create === undefined ? undefined : "cold";
 }
 
+/** A model with no known price has no cost, which is not the same as free. */
+function costOf(cost: number | undefined): string {
+  return cost ? dollars(cost) : "–";
+}
+
 function phases(run: Run, names: string[], longestMs: number): Child {
   const timings = run.metadata.sandbox?.timings_ms;
   if (!timings) return undefined;
@@ -61,10 +66,7 @@ export function timeline(feed: SessionFeed): Child {
       warmth ? badge(warmth) : "–",
       phases(run, names, longestMs),
       bytes(run.metadata.sandbox?.stored_bytes ?? 0),
-      [
-        run.metrics?.cost ? dollars(run.metrics.cost) : "–",
-        h("p", "facts", counted(run.metrics?.total_tokens ?? 0, "token")),
-      ],
+      [costOf(run.metrics?.cost), h("p", "facts", counted(run.metrics?.total_tokens ?? 0, "token"))],
       forkAndRewind(feed, run, "quiet"),
     ];
   };
@@ -73,7 +75,7 @@ export function timeline(feed: SessionFeed): Child {
       [runs[0]?.run_index === 0 ? "Turns" : "Latest turns"]: String(runs.length),
       Warm: `${warmths.filter((one) => one === "warm").length} of ${warmths.length}`,
       Stored: bytes(sum((run) => run.metadata.sandbox?.stored_bytes)),
-      Cost: dollars(sum((run) => run.metrics?.cost)),
+      Cost: costOf(sum((run) => run.metrics?.cost)),
     }),
     table(["#", "Prompt", "Status", "Computer", "Time", "Stored", "Cost", ""], runs.map(rowOf).reverse(), "Turns"),
     legend(names),
