@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Id } from "../../../schemas/ids.js";
 import { subjects } from "../../../schemas/subjects.js";
-import { RefusedError } from "../../../shared/errors.js";
 import { ownSession } from "../access.js";
+import { command } from "../command.js";
 import type { App, Gateway } from "../context.js";
 
 const tags = ["Workspaces"];
@@ -30,9 +30,8 @@ export function pinRoutes(app: App, gateway: Gateway): void {
       handler: async (request, reply) => {
         const { session_id, run_id } = request.params;
         await ownSession(gateway, request, session_id);
-        const command = { type: "checkpoint.pin", v: 1, session_id, run_id, pinned: method === "PUT" } as const;
-        const answer = await gateway.bus.call(subjects.pin, {}, command);
-        if ("refused" in answer) throw new RefusedError(answer.refused.code, answer.refused.message);
+        const pin = { type: "checkpoint.pin", v: 1, session_id, run_id, pinned: method === "PUT" } as const;
+        await command(gateway.bus, subjects.pin, undefined, pin);
         return reply.code(204).send();
       },
     });
