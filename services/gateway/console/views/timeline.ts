@@ -58,7 +58,11 @@ export function timeline(feed: SessionFeed): Child {
   const rowOf = (run: Run): Child[] => {
     const warmth = warmthOf(run);
     const diff = hrefOf({ session: feed.id, view: "changes", run: run.run_id });
-    const links = isOver(run) && [link(filesHref(run, ""), "Files"), link(diff, "Changes")];
+    const links = isOver(run) && [
+      link(filesHref(run, ""), "Files"),
+      link(diff, "Changes"),
+      forkAndRewind(feed, run, "plain"),
+    ];
     return [
       String(run.run_index + 1),
       [h("p", "clip subject", firstLine(run.run_input)), h("div", "row facts", ago(run.created_at), links)],
@@ -67,7 +71,6 @@ export function timeline(feed: SessionFeed): Child {
       phases(run, names, longestMs),
       bytes(run.metadata.sandbox?.stored_bytes ?? 0),
       [costOf(run.metrics?.cost), h("p", "facts", counted(run.metrics?.total_tokens ?? 0, "token"))],
-      forkAndRewind(feed, run, "quiet"),
     ];
   };
   return [
@@ -77,7 +80,7 @@ export function timeline(feed: SessionFeed): Child {
       Stored: bytes(sum((run) => run.metadata.sandbox?.stored_bytes)),
       Cost: costOf(sum((run) => run.metrics?.cost)),
     }),
-    table(["#", "Prompt", "Status", "Computer", "Time", "Stored", "Cost", ""], runs.map(rowOf).reverse(), "Turns"),
+    table(["#", "Prompt", "Status", "Computer", "Time", "Stored", "Cost"], runs.map(rowOf).reverse(), "Turns"),
     legend(names),
     earlierTurns(feed),
   ];
