@@ -24,6 +24,7 @@ describe.runIf(hasProgram(BROWSER))("the console", () => {
   const deployment = useDeployment({
     settings: {
       agents: { shell: { harness: "shell" }, careful: { harness: "claude", permission_mode: "default", charts: true } },
+      models: { prices: { "*": { input: 3, output: 15 } } },
       workflows: { gated: { steps: [{ name: "ship", agent: "shell", message: "echo shipped", confirm: true }] } },
     },
   });
@@ -56,6 +57,7 @@ describe.runIf(hasProgram(BROWSER))("the console", () => {
     await page.keyboard.press("Escape");
     await page.keyboard.press("2");
     await textOf(page.locator("tbody tr")).toMatch(/^2.*warm.*resume \d.*\|1.*cold.*create \d.*harness \d.*\d (Ki)?B/);
+    expect(await page.locator(".table").evaluate((table) => table.scrollWidth - table.clientWidth)).toBe(0);
     await page.keyboard.press("/");
     await page.keyboard.type("no such name");
     await page.see("No session has that name.");
@@ -103,6 +105,8 @@ describe.runIf(hasProgram(BROWSER))("the console", () => {
     await expectAnswer();
     await page.reload();
     await expectAnswer();
+    await page.follow("Timeline");
+    await textOf(page.locator("tbody tr")).toMatch(/\$0\.\d*[1-9].* tokens$/);
   });
 
   test("sends a denial", async () => {
