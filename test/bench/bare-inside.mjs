@@ -72,8 +72,8 @@ async function openPeer() {
   peerEnv.PATH += `:${SDK}-linux-${process.arch}`;
   spawn("sandbox-agent", ["server", "--no-telemetry", "--no-token", "--host", "127.0.0.1", "--port", "2468"], {
     env: peerEnv,
-    stdio: "ignore",
-  });
+    stdio: ["ignore", "ignore", "inherit"],
+  }).on("exit", () => process.exit(1));
   const { SandboxAgent } = await import("/peers/node_modules/sandbox-agent/dist/index.js");
   const agent = await SandboxAgent.connect({ baseUrl: "http://127.0.0.1:2468" });
   const session = await agent.createSession({ agent: "claude", cwd: "/workspace", mode: "bypassPermissions" });

@@ -1,5 +1,5 @@
 // `npm run bench [-- ROW... --write]`: installs the peers, sets up the testbed, and measures.
-import { existsSync, mkdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { prepare, run } from "../../scripts/prepare.mjs";
 import { cacheFolder, ensurePackages } from "../../scripts/testbed/programs.mjs";
@@ -20,6 +20,8 @@ if (!existsSync(join(peers, "node_modules/.bin/claude-agent-acp"))) {
     "@agentclientprotocol/claude-agent-acp@0.101.0",
   ]);
 }
+// Its launcher would do this itself, but sees it on a read-only mount.
+chmodSync(join(peers, `node_modules/@sandbox-agent/cli-linux-${process.arch}/bin/sandbox-agent`), 0o755);
 const { runInTestbed, withTestbed } = await import("../../scripts/testbed/testbed.mjs");
 const measure = ({ env }) =>
   runInTestbed({ ...env, TURNKEEP_BENCH_PEERS: peers }, ["test/bench/run.mjs", ...process.argv.slice(2)]);
