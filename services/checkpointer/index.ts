@@ -4,6 +4,7 @@ import { subjects } from "../../schemas/subjects.js";
 import { KeyedQueue, type Loop, repeat } from "../../shared/async.js";
 import { PackSource, readFromStore } from "../../shared/checkpoint/pack-source.js";
 import { connectService } from "../../shared/connections.js";
+import { keepHeapSmall } from "../../shared/heap.js";
 import { type Running, startService } from "../../shared/service.js";
 import { collect } from "./collection.js";
 import { startCompactor } from "./compaction.js";
@@ -13,6 +14,7 @@ import { setPin } from "./pins.js";
 import { attachVerifier } from "./verification.js";
 
 export function startCheckpointer(settings: Settings): Promise<Running> {
+  keepHeapSmall();
   return startService(async (onStop) => {
     const { db, bus, store, log, checkReady, report } = await connectService(settings, "checkpointer", onStop);
     const stopping = new AbortController();

@@ -4,9 +4,16 @@
  */
 import { KiB, MiB } from "../../schemas/limits.js";
 import { sameChunks, sizeOf } from "../checkpoint/chunks.js";
-import { asDirectory, listingOf, pairUp, sameBelow } from "../checkpoint/compare.js";
+import { asDirectory, pairUp, sameBelow } from "../checkpoint/compare.js";
 import type { CheckpointReader } from "../checkpoint/reader.js";
-import type { ByteString, DirectoryEntry, Entry, FileEntry, SymlinkEntry } from "../checkpoint/tree.js";
+import {
+  type ByteString,
+  type DirectoryEntry,
+  type Entry,
+  type FileEntry,
+  findEntry,
+  type SymlinkEntry,
+} from "../checkpoint/tree.js";
 import type { Budget } from "./budget.js";
 import { trackedPaths } from "./git-index.js";
 import { isIgnored, mayReveal, parseRules, type Rule } from "./gitignore.js";
@@ -110,11 +117,11 @@ async function open(
   folder: Folder,
   above: readonly ByteString[],
   { budget, includeIgnored }: WalkOptions,
-): Promise<Folder & { listing: Entry[] }> {
+): Promise<Folder & { listing: Iterable<Entry> }> {
   const { reader, entry } = folder;
   if (!entry) return { ...folder, listing: [] };
   budget.spend(STEPS_PER_READ + folder.rules.length + sizeOf(entry.chunks) / 4);
-  const listing = await listingOf(reader, entry);
+  const listing = await reader.entries(entry);
   if (includeIgnored) return { ...folder, listing };
 
   const read = async (file: Entry | undefined, maxBytes: number, stepsPerByte: number): Promise<Buffer> => {
@@ -124,8 +131,8 @@ async function open(
   };
   const rulesIn = async (file: Entry | undefined): Promise<Rule[]> =>
     parseRules((await read(file, MAX_RULES_BYTES, STEPS_PER_RULE_BYTE)).toString("latin1"), above.length);
-  const own = await rulesIn(listing.find(({ name }) => name === ".gitignore"));
-  const git = asDirectory(listing.find(({ name }) => name === ".git"));
+  const own = await rulesIn(findEntry(listing, ".gitignore"));
+  const git = asDirectory(findEntry(listing, ".git"));
   if (!git) return { ...folder, listing, rules: own.length > 0 ? [...folder.rules, ...own] : folder.rules };
 
   // The index is as large as the repository, so it is read only once an ignored path has changed.
