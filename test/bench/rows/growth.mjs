@@ -94,10 +94,10 @@ export async function stored(bench, report) {
   let copies = 0;
   const results = await atSizes([10_000, 100_000], async (count) => {
     // Copies of one real run, ten to a session.
-    const copy = (table, changes, where = "") =>
+    const copy = (table, changes, where) =>
       sql(
         `insert into ${table} select (json_populate_record(original, json_build_object(${changes}))).*
-         from (select * from ${table} where ${where}) original, generate_series($1::integer, $2 - 1) n`,
+         from ${table} original, generate_series($1::integer, $2 - 1) n where ${where}`,
         [copies, count],
       );
     const ofRun = "'run_id', 'copy' || n, 'session_id', 'copy' || n / 10, 'session_seq', n % 10";
