@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
-import type { TurnRequested } from "../../schemas/requests.js";
 import type { SessionEvent } from "../../schemas/session-events.js";
 import type { QueueSettings } from "../../schemas/settings/queue.js";
 import type { Head } from "../../shared/bus/announcer.js";
 import { encode } from "../../shared/codec.js";
-import type { Database, Queryable, Transaction } from "../../shared/db/database.js";
+import type { Database, Transaction } from "../../shared/db/database.js";
 import { holdCheckpoint } from "../../shared/db/holds.js";
 import {
   type Deployment,
@@ -21,6 +20,7 @@ import { findTurn, runStatus, type Turn } from "../../shared/session/state.js";
 import { checkStore, claimStore } from "../../shared/store/identity.js";
 import type { Store } from "../../shared/store/store.js";
 import { WARM_OFFER_MS } from "./offers.js";
+import { QueueDepth } from "./queue-depth.js";
 import type { Candidate, EarlierAdmission, QueueStanding, SchedulerRows, SchedulerTables } from "./tables.js";
 
 /** Ties a new database to its store, or checks that an old one sees its own. */
@@ -191,31 +191,4 @@ function schedulerRows(tx: Transaction, queue: QueueSettings, depth: QueueDepth)
       );
     },
   };
-}
-
-/** Counting a long queue for every admission would make filling it quadratic, so a long one is counted now and then. */
-class QueueDepth {
-  private static readonly CHEAP_TO_COUNT = 500;
-  private static readonly RECOUNT_MS = 250;
-  private waiting = 0;
-  private countedAt = 0;
-
-  constructor(private readonly queue: QueueSettings) {}
-
-  async limitReached(db: Queryable, { user_id }: TurnRequested): Promise<QueueStanding["full"]> {
-    const { max_queue_depth, max_user_queue_depth } = this.queue;
-    if (max_user_queue_depth !== undefined) {
-      const [own] = await db.query<{ count: number }>(
-        "select count(*) from turns where coalesce(user_id, '') = $1 and status = 'queued'",
-        [user_id ?? ""],
-      );
-      if ((own?.count ?? 0) >= max_user_queue_depth) return "max_user_queue_depth";
-    }
-    if (max_queue_depth < QueueDepth.CHEAP_TO_COUNT || performance.now() - this.countedAt > QueueDepth.RECOUNT_MS) {
-      this.countedAt = performance.now();
-      this.waiting =
-        (await db.query<{ count: number }>("select count(*) from turns where status = 'queued'"))[0]?.count ?? 0;
-    }
-    return this.waiting++ >= max_queue_depth ? "max_queue_depth" : null;
-  }
 }
