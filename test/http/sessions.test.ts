@@ -50,13 +50,14 @@ describe("sessions", () => {
     expect((await send("POST", "/sessions/unknown/rename", { session_name: "x" })).status).toBe(404);
   });
 
-  test.each([300, 5000])("metadata nested %i deep is refused", async (depth) => {
+  test.each([
+    [300, 422],
+    [5000, 400],
+  ])("metadata nested %i deep is refused", async (depth, status) => {
     const body = `{"metadata":${'{"a":'.repeat(depth)}1${"}".repeat(depth)}}`;
     const headers = { "content-type": "application/json" };
-    expect(await outcome(deployment.request("/sessions", { method: "POST", headers, body }))).toMatchObject({
-      status: 400,
-      body: { detail: expect.stringMatching(/deep/i) },
-    });
+    const response = await deployment.request("/sessions", { method: "POST", headers, body });
+    expect([response.status, await response.text()]).toEqual([status, expect.stringContaining("nested too deeply")]);
   });
 
   test("its runs are filtered by status and time, whole or as previews", async () => {
