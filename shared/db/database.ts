@@ -29,6 +29,7 @@ export class Transaction implements Queryable {
   constructor(private readonly client: pg.PoolClient) {}
 
   query<Row>(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
+    this.joinWrites();
     const rows = run<Row>(this.client, sql, values);
     rows.catch(() => {});
     return rows;
@@ -42,6 +43,14 @@ export class Transaction implements Queryable {
   /** Ends with a rollback, which costs no sync. */
   discard(): void {
     this.keep = false;
+  }
+
+  /** Statements of one tick go out in one write, since writes to sockets are the largest cost of a turn. */
+  private joinWrites(): void {
+    const socket = this.client.connection.stream;
+    if (socket.writableCorked) return;
+    socket.cork();
+    process.nextTick(() => socket.uncork());
   }
 
   async finish(): Promise<void> {

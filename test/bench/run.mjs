@@ -28,7 +28,11 @@ const bench = await openBench();
 try {
   for (const name of named.length > 0 ? named : Object.keys(rows)) {
     console.log(`\n== ${name}`);
-    await rows[name](bench, report).finally(() => bench.tidy());
+    await rows[name](bench, report).catch((error) => {
+      console.error(error);
+      process.exitCode = 1;
+    });
+    await bench.tidy();
   }
 } finally {
   await bench.close();

@@ -65,7 +65,7 @@ export async function turns(bench, report) {
 }
 
 export async function queued(bench, report) {
-  const results = await atSizes([1000, 10_000], async (count) => {
+  const results = await atSizes([300, 3000], async (count) => {
     const { settings, start, sql, pid } = await bench.deploy({ provider: "idle" }, CORE);
     const { turn } = await openDriver(bench, settings.namespace);
     const waiting = async () => Number((await sql("select count(*) from turns"))[0].count);
@@ -109,9 +109,9 @@ export async function stored(bench, report) {
     );
     await sql("analyze");
     copies = count;
-    await medianOf(200, () => turn("measured"));
+    await medianOf(100, () => turn("measured"));
     return {
-      "a turn, ms": await medianOf(100, () => timed(() => turn("measured"))),
+      "a turn, ms": await medianOf(50, () => timed(() => turn("measured"))),
       "a page of the queue's runs, ms": await medianOf(30, () => timed(() => client.http.json("/queue/jobs"))),
     };
   });

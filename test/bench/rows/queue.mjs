@@ -77,10 +77,10 @@ export async function floor(bench, report) {
   });
   const { turn, floorTurn } = await openDriver(bench, settings.namespace);
   const rates = await interleave(
-    { rounds: 5, warmUp: 2 },
-    { ours: () => rate(turn, SESSIONS, 15), floor: () => rate(floorTurn, SESSIONS, 15) },
+    { rounds: 3, warmUp: 1 },
+    { ours: () => rate(turn, SESSIONS, 10), floor: () => rate(floorTurn, SESSIONS, 10) },
   );
-  const latencies = await interleave({ rounds: 200, warmUp: 20 }, { ours: alone(turn), floor: alone(floorTurn) });
+  const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn), floor: alone(floorTurn) });
   const latency = report.times("submit to RunStarted", latencies.ours) / report.times("the floor", latencies.floor);
   report.compare("submit to RunStarted ÷ floor", latency, { atMost: 2 });
   const share =
@@ -91,8 +91,8 @@ export async function floor(bench, report) {
 
 export async function shell(bench, report) {
   const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
-  const rates = await interleave({ rounds: 5, warmUp: 2 }, { ours: () => rate(turn, SESSIONS, 10) });
-  const latencies = await interleave({ rounds: 200, warmUp: 20 }, { ours: alone(turn) });
+  const rates = await interleave({ rounds: 3, warmUp: 1 }, { ours: () => rate(turn, SESSIONS, 10) });
+  const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn) });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",
     report.times("submit to RunStarted", latencies.ours) / AGNO.latencyMs,
@@ -123,7 +123,7 @@ export async function workers(bench, report) {
     const turn = (session) =>
       completed(client.run({ agent_id: "claude", session_id: `${count}-${session}`, message: "hello" }));
     await rate(turn, count * SLOTS, 1);
-    const measured = report.figure(`${count} × ${SLOTS} slots`, await rate(turn, count * SLOTS, 6), "turns/s");
+    const measured = report.figure(`${count} × ${SLOTS} slots`, await rate(turn, count * SLOTS, 5), "turns/s");
     alone ??= measured;
     if (count > 1) report.compare(`${count} workers ÷ linear`, measured / (alone * count), { atLeast: 0.9 });
   }

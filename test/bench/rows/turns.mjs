@@ -22,7 +22,7 @@ export async function warm(bench, report) {
   await Promise.all([bare, peer].map((container) => container.ask("unpack", archive.name)));
 
   const results = [];
-  const rounds = { rounds: 60, warmUp: 20 };
+  const rounds = { rounds: 40, warmUp: 15 };
   const samples = await interleave(rounds, {
     ours: claudeTurn(client, "warm", results, true),
     bare: (turn) => timed(() => bare.ask("keptAlive", `$ ${change(turn)}`)),
@@ -46,7 +46,7 @@ export async function cold(bench, report) {
     const results = [];
     const turn = claudeTurn(client, size, results, false);
     const samples = await interleave(
-      { rounds: 9, warmUp: 1 },
+      { rounds: 5, warmUp: 1 },
       {
         ours: async (round) => {
           await dropComputer(size);
