@@ -2,6 +2,7 @@
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { HOST_PRESETS } from "../../schemas/agent-network.js";
 import { EVENT_STREAM, encodeEvent } from "../../shared/worker/proxy/bedrock.js";
 import { costOf, priceOf } from "../../shared/worker/proxy/budget.js";
 import { HostGuard } from "../../shared/worker/proxy/hosts.js";
@@ -17,7 +18,7 @@ describe("allowed hosts", () => {
     new HostGuard(allowed, ranges, async () => addresses).admit({ host, port });
 
   test.each([
-    ["npm", "registry.npmjs.org", 443],
+    ["npm", HOST_PRESETS.get("npm")[0], 443],
     ["github", "raw.githubusercontent.com", 443],
     ["Docs.Example.test.", "docs.example.test", 80],
     ["*.example.test", "a.b.example.test", 443],
@@ -27,7 +28,7 @@ describe("allowed hosts", () => {
   });
 
   test.each([
-    ["npm", "pypi.org", 443],
+    ["npm", HOST_PRESETS.get("pypi")[0], 443],
     ["example.test", "example.test", 22],
     ["example.test", "example.test.other.test", 443],
     ["*.example.test", "notexample.test", 443],
