@@ -1,8 +1,9 @@
 # The computer that agents work in. Build it with `turnkeep image build`, which supplies the context.
-# A base needs bash and Node 20 or later with npm; on one without apt, it must already have the tools below.
+# A base needs bash and Node 20 or later. Missing tools are installed with apt; a base of your own may do without them.
 ARG BASE=node:22-bookworm-slim
 FROM ${BASE}
 ARG HARNESSES
+ARG NEEDS_TOOLS
 USER root
 
 RUN for tool in git rg python3 cc c++ make curl ps; do command -v "$tool" >/dev/null || missing=1; done; \
@@ -11,13 +12,15 @@ RUN for tool in git rg python3 cc c++ make curl ps; do command -v "$tool" >/dev/
       apt-get update \
       && apt-get install -y --no-install-recommends \
         ca-certificates curl g++ gcc git libc6-dev make procps python3 python3-venv ripgrep \
-      && rm -rf /var/lib/apt/lists/*; \
+      && rm -rf /var/lib/apt/lists/* \
+      || { echo "Warning: the base lacks some of git, ripgrep, Python and a C toolchain, and apt could not add them."; \
+           [ -z "$NEEDS_TOOLS" ]; }; \
     fi
 
 COPY programs/ /opt/turnkeep/
 
 RUN set -e; \
-    command -v node npm bash >/dev/null; \
+    command -v node >/dev/null; command -v bash >/dev/null; \
     [ -d /opt/turnkeep/node_modules ] || npm install --prefix /opt/turnkeep --ignore-scripts --legacy-peer-deps ${HARNESSES}; \
     sed -i '/^[^:]*:[^:]*:1000:/d' /etc/passwd /etc/group; \
     echo 'agent:x:1000:1000:agent:/home/agent:/bin/bash' >> /etc/passwd; \

@@ -18,7 +18,7 @@ export function addImageCommand(program: Command): void {
   image
     .command("build")
     .description("build the image that agents work in")
-    .option("--base <image>", "the image to start from; it needs bash, Node and npm", process.env.TURNKEEP_BASE_IMAGE)
+    .option("--base <image>", "the image to start from; it needs bash and Node", process.env.TURNKEEP_BASE_IMAGE)
     .option("--tag <name>", "the name to give it, for docker.image or an agent's image")
     .action(async (order: Order) => {
       const { buildImage } = await import("../../services/sandbox-docker/image.js");

@@ -51,7 +51,7 @@ export async function buildImage(docker: Docker, order: ImageOrder): Promise<str
       const options = {
         t,
         forcerm: true,
-        buildargs: { BASE: from, HARNESSES: harnesses },
+        buildargs: { BASE: from, HARNESSES: harnesses, NEEDS_TOOLS: from === DEFAULT_BASE ? "1" : "" },
         ...(platform ? { platform } : {}),
       };
       await follow(docker, await docker.buildImage(context as unknown as NodeJS.ReadableStream, options), progress);
