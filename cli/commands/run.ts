@@ -6,6 +6,7 @@ import type { Command } from "commander";
 import type { SessionRow } from "../../schemas/http/sessions.js";
 import { RefusedError, type SessionHandle, type Turnkeep } from "../../shared/client/index.js";
 import { describeError } from "../../shared/errors.js";
+import { shellQuote } from "../../shared/text.js";
 import { CommandError, exitCodes } from "../exit.js";
 import {
   findRun,
@@ -65,8 +66,7 @@ export function addRunCommands(program: Command): void {
     .action(async (words: string[], flags: UserFlags & { discard?: boolean }) => {
       const { session } = await openSession(flags);
       // One word is a script. Several are a program and its arguments.
-      const script =
-        words.length === 1 ? words.join("") : words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(" ");
+      const script = words.length === 1 ? words.join("") : words.map(shellQuote).join(" ");
       const onEvent = flags.json ? printJson : eventPrinter();
       sumUp(
         await interruptible((signal) => session.exec(script, { commit: !flags.discard, onEvent, signal })),

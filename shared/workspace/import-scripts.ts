@@ -2,7 +2,9 @@
  * What an import runs in the computer. Files arrive in an empty folder and are then moved into place, so nothing is
  * ever written through a link that the workspace already had.
  */
+
 import type { GitSource } from "../../schemas/agent-workspace.js";
+import { shellQuote } from "../text.js";
 
 /** Folders are merged, and all else is replaced. So is a whole repository's `.git`: two cannot be merged. */
 const MOVE_INTO_PLACE = `
@@ -38,12 +40,8 @@ unlock(process.argv[1]);
 merge(process.argv[1], ".");
 `;
 
-function quote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
-
 function importScript(fetch: string): string {
-  return `set -e\nincoming=$(mktemp -d ./.import.XXXXXXXXXX)\n${fetch}\nnode -e ${quote(MOVE_INTO_PLACE)} "$incoming"\n`;
+  return `set -e\nincoming=$(mktemp -d ./.import.XXXXXXXXXX)\n${fetch}\nnode -e ${shellQuote(MOVE_INTO_PLACE)} "$incoming"\n`;
 }
 
 /** Reads gzipped tar from its standard input. Even in an archive that nobody checked, tar refuses `..`. */
@@ -53,12 +51,12 @@ export const ARCHIVE_IMPORT_SCRIPT = importScript(
 
 export function gitImportScript({ url, ref }: GitSource): string {
   const git = 'git -C "$incoming" -c advice.detachedHead=false';
-  const clone = `GIT_TERMINAL_PROMPT=0 git clone --quiet ${ref ? "--no-checkout " : ""}-- ${quote(url)} "$incoming"`;
+  const clone = `GIT_TERMINAL_PROMPT=0 git clone --quiet ${ref ? "--no-checkout " : ""}-- ${shellQuote(url)} "$incoming"`;
   // A clone brings branches and tags. Any other ref, such as a pull request's, must be asked for.
   const checkout = (name: string): string =>
     `${git} checkout --quiet ${name} -- 2>/dev/null ||
   { GIT_TERMINAL_PROMPT=0 ${git} fetch --quiet origin ${name}; ${git} checkout --quiet FETCH_HEAD --; }`;
   return importScript(
-    [clone, ...(ref ? [checkout(quote(ref))] : []), `${git} rev-parse --verify -q HEAD || true`].join("\n"),
+    [clone, ...(ref ? [checkout(shellQuote(ref))] : []), `${git} rev-parse --verify -q HEAD || true`].join("\n"),
   );
 }
