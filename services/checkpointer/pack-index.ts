@@ -3,7 +3,7 @@ import type { Capture, CheckpointLocation, RecoveryPoint } from "../../schemas/c
 import type { Database } from "../../shared/db/database.js";
 import { locateCheckpoint } from "../../shared/db/reads.js";
 import type { Turn } from "../../shared/session/state.js";
-import { columnsOf, idsOf } from "./pack-lists.js";
+import { idsOf, packColumns } from "./pack-lists.js";
 
 /** The base's packs were rewritten while a capture was verified against them. */
 export class BaseMovedError extends Error {}
@@ -19,13 +19,18 @@ export interface PackIndex {
 export function postgresPackIndex(db: Database): PackIndex {
   return {
     readTurn: async (runId) => {
-      const [row] = await db.query<{ turn: Turn; recovery_point: RecoveryPoint | null }>(
-        `select state as turn,
-           (select point from recovery_points p where p.session_id = t.session_id order by seq desc limit 1) as recovery_point
-         from turns t where run_id = $1`,
+      const { turn, recovery_point } = await db.queryShared<{
+        turn: Turn | null;
+        recovery_point: RecoveryPoint | null;
+      }>(
+        `select t.state as turn,
+           (select point from recovery_points where session_id = t.session_id order by seq desc limit 1) as recovery_point
+         from unnest($1::text[]) with ordinality as wanted (id, place)
+           left join lateral (select * from turns where run_id = wanted.id limit 1) t on true
+         order by place`,
         [runId],
       );
-      return row;
+      return turn ? { turn, recovery_point } : undefined;
     },
     locate: (checkpoint) => locateCheckpoint(db, checkpoint),
     record: async (sessionId, { base, new_packs }, { id, packs }) => {
@@ -48,7 +53,7 @@ export function postgresPackIndex(db: Database): PackIndex {
            on conflict do nothing)
          select not exists (select from start) as has_moved`,
         [
-          ...columnsOf(new_packs),
+          ...packColumns(new_packs),
           id,
           sessionId,
           idsOf(packs),

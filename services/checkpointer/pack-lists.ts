@@ -14,7 +14,7 @@ export function idsOf(packs: readonly PackRef[]): string[] {
   return packs.map((pack) => pack.id);
 }
 
-export function columnsOf(packs: readonly PackRef[]): unknown[] {
+export function packColumns(packs: readonly PackRef[]): unknown[] {
   return [idsOf(packs), packs.map((pack) => pack.size), packs.map((pack) => pack.index_bytes)];
 }
 
@@ -23,7 +23,7 @@ export async function registerPacks(db: Database, packs: readonly PackRef[]): Pr
   await db.query(
     `insert into packs (id, size, index_bytes) select * from unnest($1::text[], $2::bigint[], $3::integer[])
      on conflict do nothing`,
-    columnsOf(packs),
+    packColumns(packs),
   );
 }
 

@@ -8,7 +8,7 @@ import { endTurn } from "./ending.js";
 import { OutputCommitter } from "./output.js";
 import type { CommitterParts } from "./parts.js";
 
-const ENDING_CONCURRENCY = 8;
+const ENDING_CONCURRENCY = 16;
 
 /** Puts each of the committer's handlers on its subject. `backOff` waits a moment for a session's lock. */
 export function attachCommitter(parts: CommitterParts, backOff: () => Promise<void>): Loop[] {

@@ -11,7 +11,7 @@ const OUTBOX_MS = 250;
 export function startCommitter(settings: Settings): Promise<Running> {
   return startService(async (onStop) => {
     const { db, bus, log, checkReady, report } = await connectService(settings, "committer", onStop);
-    const tables = postgresTables(db, settings.queue);
+    const tables = postgresTables(db, settings);
     const announcer = new Announcer(bus, log, (head) => tellScheduler(bus, head));
     onStop(() => announcer.idle());
     const clearOutbox = async (): Promise<void> => {

@@ -1,10 +1,12 @@
 import type { Spend, Usage } from "../../schemas/output.js";
-import type { QueueSettings } from "../../schemas/settings/queue.js";
+import type { RunEvent } from "../../schemas/run-events.js";
+import type { Settings } from "../../schemas/settings/index.js";
 import { encodedSize } from "../../shared/codec.js";
-import type { Database, Transaction } from "../../shared/db/database.js";
+import type { Database, Transaction, Writes } from "../../shared/db/database.js";
 import { holdCheckpoint } from "../../shared/db/holds.js";
-import { decodeRequest, readAllRunEvents, readReplayPage } from "../../shared/db/reads.js";
-import { clearOutbox, sessionLedger } from "../../shared/db/session-ledger.js";
+import { decodeRequest, readReplayPage } from "../../shared/db/reads.js";
+import { sessionLedger } from "../../shared/db/session-ledger.js";
+import { clearOutbox } from "../../shared/db/session-rows.js";
 import { preview } from "../../shared/text.js";
 import {
   type CommitterTables,
@@ -26,9 +28,9 @@ function openRun(row: OpenRunRow): OpenRun {
   return { ...row, cursor: row.cursor ?? startOfStream() };
 }
 
-export function postgresTables(db: Database, queue: QueueSettings): CommitterTables {
+export function postgresTables(db: Database, { queue, postgres }: Settings): CommitterTables {
   return {
-    ...sessionLedger(db, queue, endingRows),
+    ...sessionLedger(db, queue, (tx) => (writes) => endingRows(tx, writes), postgres.pool_size - 1),
     readReplayPage: (run, fromIndex) => readReplayPage(db, run, fromIndex),
     clearOutbox: (published) => clearOutbox(db, published),
     transactOutput: (runs, work) =>
@@ -55,29 +57,26 @@ export function postgresTables(db: Database, queue: QueueSettings): CommitterTab
   };
 }
 
-function streamRows(tx: Transaction): StreamRows {
+function streamRows(writes: Writes): StreamRows {
   return {
     addEvents: (events, cursors) => {
-      const texts = events.map((event) => JSON.stringify(event));
-      const column = (name: keyof Cursor): unknown[] => [...cursors.values()].map((cursor) => cursor[name]);
-      tx.write(
-        `with added as (
-           insert into run_events (run_id, event_index, name, size, event)
-           select * from unnest($1::text[], $2::integer[], $3::text[], $4::integer[], $5::json[]))
-         insert into run_cursors (run_id, next_index, last_event, epoch, n)
-         select * from unnest($6::text[], $7::integer[], $8::text[], $9::integer[], $10::integer[])
-         on conflict (run_id) do update
-           set next_index = excluded.next_index, last_event = excluded.last_event, epoch = excluded.epoch, n = excluded.n`,
-        [
-          ...[
-            events.map((event) => event.run_id),
-            events.map((event) => event.event_index),
-            events.map((event) => event.event),
-          ],
-          ...[events.map((event, at) => encodedSize(event, texts[at])), texts],
-          ...[[...cursors.keys()], column("next_index"), column("last_event"), column("epoch"), column("n")],
-        ],
-      );
+      for (const event of events) {
+        const text = JSON.stringify(event);
+        writes.writeShared(
+          `insert into run_events (run_id, event_index, name, size, event)
+           select * from unnest($1::text[], $2::integer[], $3::text[], $4::integer[], $5::json[])`,
+          [event.run_id, event.event_index, event.event, encodedSize(event, text), text],
+        );
+      }
+      for (const [runId, { next_index, last_event, epoch, n }] of cursors) {
+        writes.writeShared(
+          `insert into run_cursors (run_id, next_index, last_event, epoch, n)
+           select * from unnest($1::text[], $2::integer[], $3::text[], $4::integer[], $5::integer[])
+           on conflict (run_id) do update
+             set next_index = excluded.next_index, last_event = excluded.last_event, epoch = excluded.epoch, n = excluded.n`,
+          [runId, next_index, last_event, epoch, n],
+        );
+      }
     },
   };
 }
@@ -108,43 +107,43 @@ function spendRows(tx: Transaction, day: number): Pick<OutputRows, "addSpend" | 
   };
 }
 
-function endingRows(tx: Transaction): EndingRows {
+function endingRows(tx: Transaction, writes: Writes): EndingRows {
   return {
-    ...streamRows(tx),
+    ...streamRows(writes),
     isIntact: async (checkpoint) => (await holdCheckpoint(tx, checkpoint)) !== undefined,
     readOpenRuns: async (sessionId) =>
       (await tx.query<OpenRunRow>(`${OPEN_RUNS} where session_id = $1`, [sessionId])).map(openRun),
 
     readRunSoFar: async (runId) => {
-      type Row = { request: Buffer; cursor: Cursor | null; usage: Usage };
-      const [[row], events] = await Promise.all([
-        tx.query<Row>(
-          `select request, (select row_to_json(c) from run_cursors c where run_id = $1) as cursor,
-             (select json_build_object('input_tokens', coalesce(sum(input_tokens), 0), 'output_tokens', coalesce(sum(output_tokens), 0),
-                'cache_read_tokens', coalesce(sum(cache_read_tokens), 0), 'cache_write_tokens', coalesce(sum(cache_write_tokens), 0),
-                'reasoning_tokens', coalesce(sum(reasoning_tokens), 0), 'cost', coalesce(sum(cost), 0))
-              from spend where run_id = $1) as usage
-           from admissions where run_id = $1`,
-          [runId],
-        ),
-        readAllRunEvents(tx, runId),
-      ]);
-      const { request, cursor, usage } = row as Row;
-      return { request: decodeRequest(request), cursor: cursor ?? startOfStream(), usage, events };
+      type Row = { request: Buffer; cursor: Cursor | null; usage: Usage; events: RunEvent[] | null };
+      const { request, cursor, usage, events } = await tx.queryShared<Row>(
+        `select (select request from admissions where run_id = wanted.id),
+           (select row_to_json(c) from run_cursors c where run_id = wanted.id) as cursor,
+           (select json_build_object('input_tokens', coalesce(sum(input_tokens), 0), 'output_tokens', coalesce(sum(output_tokens), 0),
+              'cache_read_tokens', coalesce(sum(cache_read_tokens), 0), 'cache_write_tokens', coalesce(sum(cache_write_tokens), 0),
+              'reasoning_tokens', coalesce(sum(reasoning_tokens), 0), 'cost', coalesce(sum(cost), 0))
+            from spend where run_id = wanted.id) as usage,
+           (select json_agg(event order by event_index) from run_events where run_id = wanted.id) as events
+         from unnest($1::text[]) with ordinality as wanted (id, place) order by place`,
+        [runId],
+      );
+      return { request: decodeRequest(request), cursor: cursor ?? startOfStream(), usage, events: events ?? [] };
     },
 
     addRecoveryPoint: ({ session_id, seq, point, at }) =>
-      tx.write(
-        "insert into recovery_points (session_id, seq, id, run_id, checkpoint, point, created_at) values ($1, $2, $3, $4, $5, $6, $7)",
+      writes.writeShared(
+        `insert into recovery_points (session_id, seq, id, run_id, checkpoint, point, created_at)
+         select * from unnest($1::text[], $2::integer[], $3::text[], $4::text[], $5::text[], $6::json[], $7::float8[])`,
         [session_id, seq, point.id, point.run, point.checkpoint, JSON.stringify(point), at],
       ),
 
     endRun: ({ session, now }, record, stoppedWork) =>
-      tx.write(
-        `with freed as (delete from turns where run_id = $1), closed as (delete from run_cursors where run_id = $1)
+      writes.writeShared(
+        `with freed as (delete from turns where run_id = any($1)), closed as (delete from run_cursors where run_id = any($1))
          insert into runs (run_id, session_id, session_seq, user_id, component_type, component_id, status, error_type,
            created_at, ended_at, input_preview, content_preview, recovery_point, stopped_work, record)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+         select * from unnest($1::text[], $2::text[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::text[],
+           $8::text[], $9::float8[], $10::float8[], $11::text[], $12::text[], $13::text[], $14::text[], $15::json[])`,
         [
           ...[
             record.run_id,
@@ -169,12 +168,12 @@ function endingRows(tx: Transaction): EndingRows {
     erase: (sessionId) => {
       const ofItsRuns = "run_id in (select run_id from admissions where session_id = $1)";
       for (const table of ["run_events", "run_cursors"])
-        tx.write(`delete from ${table} where ${ofItsRuns}`, [sessionId]);
+        writes.write(`delete from ${table} where ${ofItsRuns}`, [sessionId]);
       for (const table of ["turns", "runs", "recovery_points", "session_events", "event_outbox"]) {
-        tx.write(`delete from ${table} where session_id = $1`, [sessionId]);
+        writes.write(`delete from ${table} where session_id = $1`, [sessionId]);
       }
-      tx.write("update admissions set request = null, origin = null where session_id = $1", [sessionId]);
-      tx.write("update spend set session_id = null where session_id = $1", [sessionId]);
+      writes.write("update admissions set request = null, origin = null where session_id = $1", [sessionId]);
+      writes.write("update spend set session_id = null where session_id = $1", [sessionId]);
     },
   };
 }

@@ -18,7 +18,7 @@ import { preview } from "../../shared/text.js";
 import type { Admissible } from "./catalogue.js";
 import type { SchedulerParts } from "./parts.js";
 import { checkAttachments, readRequest, requestFingerprint } from "./request-checks.js";
-import type { SchedulerRows } from "./tables.js";
+import type { QueueStanding, SchedulerRows } from "./tables.js";
 import { type AdmittedTask, admitTask } from "./tasks.js";
 
 type Prepared = Admissible & AdmittedTask;
@@ -47,10 +47,13 @@ async function decideIfOldest(
   }
   const prepared = await orRefusal(() => prepare(parts, request));
 
-  const { locked, result } = await tables.transact(request, async (session, rows) => {
-    const oldest = await bus.requests.first(stored.subject);
+  const { locked, result } = await tables.admissions.transact(request, async (session, rows) => {
+    const [oldest, standing] = await Promise.all([
+      bus.requests.first(stored.subject),
+      rows.queueStanding(request, prepared instanceof RefusedError ? "" : prepared.provider),
+    ]);
     if (oldest?.seq !== stored.seq || Buffer.compare(oldest.data, stored.data) !== 0) return { oldest };
-    const verdict = await orRefusal(() => admit(parts, session, rows, stored, request, prepared));
+    const verdict = await orRefusal(() => admit(parts, session, rows, standing, stored, request, prepared));
     // A refusal leaves no row. Removing it under the lock is what keeps another scheduler from accepting it after all.
     if (verdict instanceof RefusedError) await bus.requests.remove(stored);
     return { verdict };
@@ -77,20 +80,17 @@ async function prepare({ settings, catalogue, tables }: SchedulerParts, request:
   return { ...admissible, ...task };
 }
 
-async function admit(
+function admit(
   { settings }: SchedulerParts,
   locked: LockedSession,
   rows: SchedulerRows,
+  { earlier, has_worker, takePlace }: QueueStanding,
   stored: StoredRequest,
   request: TurnRequested,
   prepared: Prepared | RefusedError,
-): Promise<RunQueued> {
+): RunQueued {
   const { run_id, session_id, user_id = null } = request;
   const fingerprint = requestFingerprint(request);
-  const { earlier, fair_rank, has_worker, full } = await rows.queueStanding(
-    request,
-    prepared instanceof RefusedError ? "" : prepared.provider,
-  );
   const notice = { v: 1, event: "RunQueued", run_id, session_id, causation_id: request.id } as const;
   const head = locked.session.turns[0]?.run_id ?? run_id;
   const waiting_on = head === run_id ? null : head;
@@ -102,7 +102,9 @@ async function admit(
     return { ...notice, session_seq, status, waiting_on: status === "PENDING" ? waiting_on : null, duplicate: true };
   }
   if (prepared instanceof RefusedError) throw prepared;
-  if (full) throw new RefusedError("queue_full", `The queue is full. Try again later, or raise queue.${full}.`);
+  const place = takePlace();
+  if ("full" in place)
+    throw new RefusedError("queue_full", `The queue is full. Try again later, or raise queue.${place.full}.`);
 
   const { component, provider, step, cause, adopt, origin } = prepared;
   const turn = {
@@ -112,7 +114,7 @@ async function admit(
     provider,
     adopt,
     step,
-    fair_rank,
+    fair_rank: place.fair_rank,
     encoding: encodingOf(stored.data),
     policy: policyOf(settings.queue),
   };

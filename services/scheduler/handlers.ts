@@ -5,17 +5,17 @@ import { cancelRun, changeSession, continueRun } from "./control.js";
 import { grantLease, recordProgress } from "./leases.js";
 import type { SchedulerParts } from "./parts.js";
 
-/** Fewer than the pool has connections, so that a flood of requests never keeps a renewal waiting. */
-const ADMISSION_SHARE = 0.6;
+const ADMISSION_CONCURRENCY = 32;
 const READY_CONCURRENCY = 32;
 
 /** Puts each of the scheduler's handlers on its subject. */
 export function attachScheduler(parts: SchedulerParts, deploymentId: string): Loop[] {
-  const { bus, tables, announcer, settings } = parts;
+  const { bus, tables, announcer } = parts;
   const bySubject = new KeyedQueue();
-  const admissions = Math.max(1, Math.floor(settings.postgres.pool_size * ADMISSION_SHARE));
   return [
-    bus.requests.watch(admissions, (request) => bySubject.run(request.subject, () => admitThrough(parts, request))),
+    bus.requests.watch(ADMISSION_CONCURRENCY, (request) =>
+      bySubject.run(request.subject, () => admitThrough(parts, request)),
+    ),
     bus.consume(subjects.ready, READY_CONCURRENCY, async ({ session_id }) => {
       const found = await tables.readHead(session_id);
       if (found) announcer.handOver(found.head, found.now);

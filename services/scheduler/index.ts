@@ -22,7 +22,7 @@ export function startScheduler(settings: Settings): Promise<Running> {
       bus,
       log,
       announcer,
-      tables: postgresTables(db, settings.queue),
+      tables: postgresTables(db, settings),
       catalogue: await openCatalogue(settings, connections, onStop),
     };
     const loops = [...attachScheduler(parts, deployment.id), repeat(SWEEP_MS, () => sweepOnce(parts), report)];

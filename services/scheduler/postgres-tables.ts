@@ -1,10 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { SessionEvent } from "../../schemas/session-events.js";
-import type { QueueSettings } from "../../schemas/settings/queue.js";
+import type { Settings } from "../../schemas/settings/index.js";
 import type { Head } from "../../shared/bus/announcer.js";
-import { encode } from "../../shared/codec.js";
-import type { Database, Transaction } from "../../shared/db/database.js";
-import { holdCheckpoint } from "../../shared/db/holds.js";
+import type { Database } from "../../shared/db/database.js";
 import {
   type Deployment,
   decodeRequest,
@@ -15,13 +13,14 @@ import {
   readRunStanding,
   readSession,
 } from "../../shared/db/reads.js";
-import { clearOutbox, sessionLedger, turnColumns } from "../../shared/db/session-ledger.js";
-import { findTurn, runStatus, type Turn } from "../../shared/session/state.js";
+import { sessionLedger } from "../../shared/db/session-ledger.js";
+import { clearOutbox } from "../../shared/db/session-rows.js";
+import type { Turn } from "../../shared/session/state.js";
 import { checkStore, claimStore } from "../../shared/store/identity.js";
 import type { Store } from "../../shared/store/store.js";
 import { WARM_OFFER_MS } from "./offers.js";
-import { QueueDepth } from "./queue-depth.js";
-import type { Candidate, EarlierAdmission, QueueStanding, SchedulerRows, SchedulerTables } from "./tables.js";
+import { schedulerRows } from "./postgres-rows.js";
+import type { Candidate, SchedulerTables } from "./tables.js";
 
 /** Ties a new database to its store, or checks that an old one sees its own. */
 export async function ensureDeployment(db: Database, store: Store): Promise<Deployment> {
@@ -34,12 +33,17 @@ export async function ensureDeployment(db: Database, store: Store): Promise<Depl
   return deployment;
 }
 
-export function postgresTables(db: Database, queue: QueueSettings): SchedulerTables {
+/** Of the pool's connections, for each of the two ledgers. The rest are left so that no flood keeps a renewal waiting. */
+const LEDGER_SHARE = 0.4;
+
+export function postgresTables(db: Database, { queue, postgres }: Settings): SchedulerTables {
   const leaseMs = queue.lease_seconds * 1000;
   const redriveMs = queue.redrive_seconds * 1000;
-  const depth = new QueueDepth(queue);
+  const rows = schedulerRows(queue);
+  const connections = Math.max(1, Math.floor(postgres.pool_size * LEDGER_SHARE));
   return {
-    ...sessionLedger(db, queue, (tx) => schedulerRows(tx, queue, depth)),
+    ...sessionLedger(db, queue, rows, connections),
+    admissions: sessionLedger(db, queue, rows, connections),
     readSession: (id) => readSession(db, id),
     readRun: (runId) => readRun(db, runId),
     readRunStanding: (runId) => readRunStanding(db, runId),
@@ -47,23 +51,32 @@ export function postgresTables(db: Database, queue: QueueSettings): SchedulerTab
     clearOutbox: (published) => clearOutbox(db, published),
 
     candidates: async ({ run_id, provider, worker_id, directed }) => {
-      const rows = await db.query<Omit<Candidate, "request"> & { request: Buffer }>(
-        `with now as (select now_ms() as ms),
-         offered as (select * from turns, now where run_id = $1 and provider = $2 and offerable_at <= ms),
-         fairest as (
-           select * from turns, now
-           where provider = $2 and offerable_at is not null and offerable_at <= ms and not $4
-             and (fair_rank, created_at) < (select fair_rank, created_at from offered)
-             and fair_rank <= (select fair_rank from offered)
-             and (warm_worker is null or warm_worker = $3 or offerable_at < ms - $5)
-           order by fair_rank, created_at limit 1)
-         select t.session_id, s.epoch as session_epoch, t.warm_worker, t.state as turn, a.request, a.origin
-         from (table fairest union all table offered) t
-           join admissions a using (run_id) join sessions s on s.id = t.session_id
-         order by t.fair_rank, t.created_at`,
-        [run_id, provider, worker_id, directed, WARM_OFFER_MS],
-      );
-      return rows.map((row) => ({ ...row, request: decodeRequest(row.request) }));
+      const candidateOf = (wanted: string) =>
+        db.queryShared<Omit<Candidate, "request"> & { request: Buffer | null }>(
+          `select t.session_id, (select epoch from sessions where id = t.session_id) as session_epoch, t.warm_worker,
+             t.state as turn, a.request, a.origin
+           from unnest($1::text[], $2::text[]) with ordinality as wanted (run_id, provider, place)
+             left join lateral (select * from turns where run_id = wanted.run_id limit 1) t
+               on t.provider = wanted.provider and t.offerable_at <= (select now_ms())
+             left join lateral (select * from admissions where run_id = t.run_id limit 1) a on true
+           order by place`,
+          [wanted, provider],
+        );
+      const fairer = directed
+        ? []
+        : await db.query<{ run_id: string }>(
+            `with now as (select now_ms() as ms), offered as (select * from turns where run_id = $1)
+             select run_id from turns, now
+             where provider = $2 and offerable_at is not null and offerable_at <= ms
+               and (fair_rank, created_at) < (select fair_rank, created_at from offered)
+               and fair_rank <= (select fair_rank from offered)
+               and (warm_worker is null or warm_worker = $3 or offerable_at < ms - $4)
+             order by fair_rank, created_at limit 1`,
+            [run_id, provider, worker_id, WARM_OFFER_MS],
+          );
+      const found = await Promise.all([...fairer, { run_id }].map((turn) => candidateOf(turn.run_id)));
+      if (!found.at(-1)?.request) return [];
+      return found.flatMap((row) => (row.request ? { ...row, request: decodeRequest(row.request) } : []));
     },
 
     renew: async ({ session_id, run_id, epoch }) => {
@@ -134,61 +147,6 @@ export function postgresTables(db: Database, queue: QueueSettings): SchedulerTab
         [limit, redriveMs],
       );
       return rows.map((row) => row.event);
-    },
-  };
-}
-
-function schedulerRows(tx: Transaction, queue: QueueSettings, depth: QueueDepth): SchedulerRows {
-  return {
-    locateCheckpoint: (id) => holdCheckpoint(tx, id),
-
-    queueStanding: async (request, provider) => {
-      type Row = Omit<QueueStanding, "earlier" | "full"> & {
-        earlier: (EarlierAdmission & { turn: Turn | null }) | null;
-      };
-      const [[row], full] = await Promise.all([
-        tx.query<Row>(
-          `select (select json_build_object('session_id', session_id, 'session_seq', session_seq, 'fingerprint', fingerprint,
-                     'status', (select status from runs where run_id = $1), 'turn', (select state from turns where run_id = $1))
-                   from admissions where run_id = $1) as earlier,
-             greatest(
-               (select max(fair_rank) + 1 from turns where coalesce(user_id, '') = $2),
-               coalesce((select min(fair_rank) from turns where provider = $3 and offerable_at is not null),
-                        (select max(fair_rank) from turns where lease_epoch is not null), 0)) as fair_rank,
-             exists (select from workers where provider = $3 and alive_until > now_ms()) as has_worker`,
-          [request.run_id, request.user_id ?? "", provider],
-        ),
-        depth.limitReached(tx, request),
-      ]);
-      const { earlier, fair_rank, has_worker } = row as Row;
-      return {
-        fair_rank,
-        has_worker,
-        full,
-        earlier: earlier?.turn ? { ...earlier, status: runStatus(earlier.turn) } : earlier,
-      };
-    },
-
-    addTurn: ({ session, now }, { request, fingerprint, origin }) => {
-      const turn = findTurn(session, request.run_id) as Turn;
-      tx.write(
-        `with admitted as (
-           insert into admissions (run_id, session_id, session_seq, fingerprint, request, origin) values ($1, $2, $3, $4, $5, $6))
-         insert into turns (run_id, session_id, session_seq, user_id, fair_rank, created_at,
-           provider, status, offerable_at, warm_worker, lease_epoch, deadline_at, state, drive_at)
-         values ($1, $2, $3, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
-        [
-          ...[
-            turn.run_id,
-            session.id,
-            turn.session_seq,
-            fingerprint,
-            Buffer.from(encode(request)),
-            origin && JSON.stringify(origin),
-          ],
-          ...[session.user_id, turn.fair_rank, turn.created_at, ...turnColumns(session, turn, now, queue)],
-        ],
-      );
     },
   };
 }

@@ -19,13 +19,17 @@ export interface EarlierAdmission {
   readonly status: RunStatus | null;
 }
 
+export type QueuePlace =
+  /** Turns are leased in the order of this number, which goes up by one for each turn that a user has waiting. */
+  | { readonly fair_rank: number }
+  /** The setting whose limit another run would pass. */
+  | { readonly full: "max_queue_depth" | "max_user_queue_depth" };
+
 export interface QueueStanding {
   readonly earlier: EarlierAdmission | null;
-  /** Turns are leased in the order of this number, which goes up by one for each turn that a user has waiting. */
-  readonly fair_rank: number;
   readonly has_worker: boolean;
-  /** The setting whose limit another run would pass. */
-  readonly full: "max_queue_depth" | "max_user_queue_depth" | null;
+  /** Counts the run as waiting, for those that are admitted in the same transaction. */
+  takePlace(): QueuePlace;
 }
 
 export interface Admission {
@@ -52,6 +56,8 @@ export interface Candidate {
 }
 
 export interface SchedulerTables extends Ledger<SchedulerRows> {
+  /** For work that waits for NATS under the lock. It shares no transaction with the rest. */
+  readonly admissions: Ledger<SchedulerRows>;
   /** The offered turn if it is still to be had, and before it the one whose turn it is by fairness, if another. */
   candidates(request: LeaseRequested): Promise<Candidate[]>;
   /** The turn, where this epoch holds a lease that had not run out. */

@@ -4,9 +4,22 @@ import { describeError, SetupError } from "../errors.js";
 import { sha256 } from "../hash.js";
 import type { Log } from "../service.js";
 import { connectionConfig, migrate, type Role } from "./migrate.js";
+import { SharedStatements } from "./shared-statements.js";
 
 export interface Queryable {
   query<Row>(sql: string, values?: readonly unknown[]): Promise<Row[]>;
+}
+
+export interface Shareable {
+  /** One row of a statement that the callers of a tick share. `SharedStatements` says how it must be written. */
+  queryShared<Row>(sql: string, values: readonly unknown[]): Promise<Row>;
+}
+
+/** Statements whose result is not needed. If one fails, so does the commit. */
+export interface Writes {
+  write(sql: string, values?: readonly unknown[]): void;
+  /** Shared statements keep their order towards the others, but not among themselves. */
+  writeShared(sql: string, values: readonly unknown[]): void;
 }
 
 const statementNames = new Map<string, string>();
@@ -22,20 +35,35 @@ async function run<Row>(target: pg.Pool | pg.PoolClient, text: string, values: r
 }
 
 /** Statements are sent without waiting for the one before, and run in the order of the calls. */
-export class Transaction implements Queryable {
+export class Transaction implements Queryable, Shareable, Writes {
   private readonly unawaited: Array<Promise<unknown>> = [];
+  private readonly shared = new SharedStatements((sql, columns) => this.query(sql, columns));
   private keep = true;
+  /** The statements after it fail too, and only say that the transaction is aborted. */
+  private firstError: unknown;
 
   constructor(private readonly client: pg.PoolClient) {}
 
   query<Row>(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
     this.joinWrites();
+    this.shared.flush();
     const rows = run<Row>(this.client, sql, values);
-    rows.catch(() => {});
+    rows.catch((error: unknown) => {
+      this.firstError ??= error;
+    });
     return rows;
   }
 
-  /** Sends a statement whose result is not needed. If it fails, so does the commit. */
+  queryShared<Row>(sql: string, values: readonly unknown[]): Promise<Row> {
+    const row = this.shared.add<Row>(sql, values);
+    row.catch(() => {});
+    return row;
+  }
+
+  writeShared(sql: string, values: readonly unknown[]): void {
+    this.unawaited.push(this.queryShared(sql, values));
+  }
+
   write(sql: string, values: readonly unknown[] = []): void {
     this.unawaited.push(this.query(sql, values));
   }
@@ -54,15 +82,30 @@ export class Transaction implements Queryable {
   }
 
   async finish(): Promise<void> {
+    this.shared.flush();
     const ending = this.client.query(this.keep ? "commit" : "rollback");
-    const [{ command }] = await Promise.all([ending, ...this.unawaited]);
+    const [{ command }] = await Promise.all([ending, ...this.unawaited]).catch((error: unknown) => {
+      throw this.firstError ?? error;
+    });
     if (this.keep && command !== "COMMIT")
       throw new Error("A statement failed, so Postgres rolled the transaction back.");
   }
+
+  /** What was still being gathered goes first, or it would run in the connection's next transaction. */
+  rollBack(): Promise<unknown> {
+    this.shared.flush();
+    return this.client.query("rollback");
+  }
 }
 
-export class Database implements Queryable {
+export class Database implements Queryable, Shareable {
+  private readonly shared = new SharedStatements((sql, columns) => this.query(sql, columns));
+
   constructor(private readonly pool: pg.Pool) {}
+
+  queryShared<Row>(sql: string, values: readonly unknown[]): Promise<Row> {
+    return this.shared.add(sql, values);
+  }
 
   query<Row>(sql: string, values: readonly unknown[] = []): Promise<Row[]> {
     return run<Row>(this.pool, sql, values);
@@ -79,7 +122,7 @@ export class Database implements Queryable {
       client.release();
       return result;
     } catch (error) {
-      await client.query("rollback").then(
+      await tx.rollBack().then(
         () => client.release(),
         () => client.release(true),
       );

@@ -13,6 +13,6 @@ export function checkpointLock(id: string): string {
  */
 export function holdCheckpoint(tx: Transaction, id: string): Promise<CheckpointLocation | undefined> {
   // A statement of its own, so that the read sees all that the lock's last holder did.
-  tx.write(`select pg_advisory_xact_lock_shared(${checkpointLock("$1")})`, [id]);
+  tx.writeShared(`select pg_advisory_xact_lock_shared(${checkpointLock("id")}) from unnest($1::text[]) id`, [id]);
   return locateCheckpoint(tx, id);
 }

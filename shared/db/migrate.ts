@@ -10,6 +10,13 @@ const FOLDER = new URL("./migrations/", import.meta.url);
 const INSUFFICIENT_PRIVILEGE = "42501";
 const UNDEFINED_TABLE = "42P01";
 
+/**
+ * The services that every turn passes find their rows by key, in tables that go from empty to large within seconds. So
+ * each statement is planned once, and never as a scan, whatever the statistics of that moment say.
+ */
+const BY_KEY = " -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off";
+const ROLES_BY_KEY: ReadonlySet<Role | undefined> = new Set(["scheduler", "checkpointer", "committer"]);
+
 /** Each namespace has a schema of its own, so deployments can share a database. */
 export function schemaOf(namespace: string): string {
   return namespace === "default" ? "turnkeep" : `turnkeep_${namespace}`;
@@ -21,7 +28,7 @@ export function connectionConfig(settings: Settings, role?: Role): pg.ClientConf
   const asRole = role && roles ? ` -c role=turnkeep_${role}` : "";
   return {
     connectionString: url,
-    options: `-c search_path="${schemaOf(settings.namespace)}"${asRole}`,
+    options: `-c search_path="${schemaOf(settings.namespace)}"${asRole}${ROLES_BY_KEY.has(role) ? BY_KEY : ""}`,
     application_name: `turnkeep ${role ?? "migrate"}`,
     connectionTimeoutMillis: 10_000,
     keepAlive: true,

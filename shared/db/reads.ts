@@ -8,7 +8,7 @@ import { noWorker } from "../session/decide-attempt.js";
 import { inputOf, type RunRecord, stepResultsOf, transcriptOf } from "../session/run-record.js";
 import { runStatus, type Session, type Turn } from "../session/state.js";
 import { isReserved } from "../workspace/reserved.js";
-import type { Queryable } from "./database.js";
+import type { Queryable, Shareable } from "./database.js";
 
 export interface Deployment {
   readonly id: string;
@@ -136,16 +136,16 @@ export async function readReplayPage(
 }
 
 /** Where a verified checkpoint's chunks are. Undefined where it was never verified, or is being collected. */
-export async function locateCheckpoint(db: Queryable, id: string): Promise<CheckpointLocation | undefined> {
-  const [row] = await db.query<{ listed: number; packs: PackRef[] | null }>(
-    `select cardinality(c.packs) as listed,
-       (select json_agg(json_build_object('id', p.id, 'size', p.size, 'index_bytes', p.index_bytes) order by place)
-        from unnest(c.packs) with ordinality as listed (id, place) join packs p using (id)
-        where p.condemned_at is null) as packs
-     from checkpoints c where c.id = $1`,
+export async function locateCheckpoint(db: Shareable, id: string): Promise<CheckpointLocation | undefined> {
+  const { packs } = await db.queryShared<{ packs: Array<PackRef | null> | null }>(
+    `select (select json_agg(
+        (select json_build_object('id', id, 'size', size, 'index_bytes', index_bytes) from packs
+         where id = listed.id and condemned_at is null) order by listed.place)
+      from checkpoints c, unnest(c.packs) with ordinality as listed (id, place) where c.id = wanted.id) as packs
+     from unnest($1::text[]) with ordinality as wanted (id, place) order by place`,
     [id],
   );
-  return row?.packs && row.packs.length === row.listed ? { id, packs: row.packs } : undefined;
+  return packs?.every((pack) => pack !== null) ? { id, packs } : undefined;
 }
 
 /** What a session held once a run had ended. */

@@ -41,7 +41,7 @@ export interface Target {
 export interface Ledger<Rows> {
   /**
    * Runs `work` under the session's lock. Its events and the rows that follow from them commit together, or not at
-   * all. Where it appends no event, nothing is written.
+   * all. Where it appends no event, nothing is written. After a rollback it may be run again.
    */
   transact<Result>(
     target: Target,

@@ -69,8 +69,20 @@ test("one user's many turns do not starve another's one", async () => {
   await deployment.start("sandbox-local");
   expect((await single).status).toBe("COMPLETED");
   const order = await deployment.sql("select user_id from runs order by ended_at");
-  // Requests that are admitted side by side can tie for first place.
+  // Transactions that admit side by side can tie for first place.
   expect(order.findIndex((run) => run.user_id === "modest")).toBeLessThan(deployment.settings.postgres.pool_size);
+});
+
+test("requests that are admitted in one transaction count against the limit, and take their turns by user", async () => {
+  // So small a pool admits in one transaction at a time.
+  const settings = { queue: { max_queue_depth: 6 }, postgres: { pool_size: 2 } };
+  const deployment = await own({ settings, start: ["scheduler"] });
+  const client = await clientOf(deployment);
+  const burst = Array.from({ length: 20 }, () => client.run({ agent_id: "shell", user_id: "one", message: "true" }));
+  const answers = await Promise.allSettled(burst.map((run) => run.accepted));
+  expect(answers.filter(({ reason }) => reason?.code === "queue_full")).toHaveLength(14);
+  const turns = await deployment.sql("select fair_rank::integer from turns order by 1");
+  expect(turns.map((turn) => turn.fair_rank)).toEqual([0, 1, 2, 3, 4, 5]);
 });
 
 test("a failed turn is tried again only where its agent allows, after the delay, and keeps its place", async () => {

@@ -175,27 +175,3 @@ create table spend (
 );
 create index spend_by_session on spend (session_id);
 create index spend_by_user on spend (user_id, day);
-
--- Takes the session's lock, then reads it. Each statement sees what the lock's last holder committed.
-create function lock_session(wanted_session text, wanted_run text) returns json language plpgsql as $$
-declare
-  found_state json;
-begin
-  select state into found_state from sessions where id = wanted_session for update;
-  if not found then
-    insert into sessions (id) values (wanted_session) on conflict do nothing;
-    select state into found_state from sessions where id = wanted_session for update;
-  end if;
-  return json_build_object(
-    'now', now_ms(),
-    'state', found_state,
-    'recovery_point', (select point from recovery_points where session_id = wanted_session order by seq desc limit 1),
-    'turns', (
-      select json_agg(json_build_object('state', state, 'lease_expires_at', lease_expires_at) order by session_seq)
-      from (
-        (select state, lease_expires_at, session_seq from turns
-          where session_id = wanted_session and run_id is distinct from wanted_run order by session_seq limit 2)
-        union all
-        select state, lease_expires_at, session_seq from turns where run_id = wanted_run and session_id = wanted_session
-      ) wanted));
-end $$;

@@ -1,5 +1,5 @@
 // Postgres in memory: a lock for each session, writes that show only at the commit, and connections that break.
-import { turnColumns } from "../../../shared/db/session-ledger.js";
+import { turnColumns } from "../../../shared/db/session-rows.js";
 import { LockedSession } from "../../../shared/session/ledger.js";
 import { emptySession, findTurn, runStatus } from "../../../shared/session/state.js";
 import { never, world } from "./world.js";
@@ -104,7 +104,7 @@ export class MemoryDatabase {
     });
   }
 
-  /** As `lock_session` does, it gives only the first two turns and the wanted one. */
+  /** As `lockSessions` does, it gives only the first two turns and the wanted one. */
   private read({ session_id, run_id }) {
     const { state, points } = this.session(session_id);
     const all = this.turnsOf(session_id);

@@ -23,21 +23,24 @@ const clearOutbox = (db: MemoryDatabase) => (published) =>
 export function schedulerTables(db: MemoryDatabase): SchedulerTables {
   const redriveMs = db.queue.redrive_seconds * 1000;
   const turnsWhere = (test) => [...db.turns.values()].filter(test);
+  const transact = db.ledger((write) => ({
+    locateCheckpoint: (id) => db.statement("locate", () => db.checkpoints.get(id)),
+    queueStanding: ({ run_id }) =>
+      db.statement("standing", () => ({
+        earlier: db.admissions.has(run_id) ? { ...db.admissions.get(run_id), status: db.statusOf(run_id) } : null,
+        has_worker: true,
+        takePlace: () => ({ fair_rank: db.admissions.size }),
+      })),
+    addTurn: ({ session, now }, admission) =>
+      write(() => {
+        const turn = findTurn(session, admission.request.run_id);
+        db.admissions.set(turn.run_id, { ...admission, session_id: session.id, session_seq: turn.session_seq });
+        db.setTurn(session, turn, now);
+      }),
+  }));
   return {
-    transact: db.ledger((write) => ({
-      locateCheckpoint: (id) => db.statement("locate", () => db.checkpoints.get(id)),
-      queueStanding: ({ run_id }) =>
-        db.statement("standing", () => ({
-          earlier: db.admissions.has(run_id) ? { ...db.admissions.get(run_id), status: db.statusOf(run_id) } : null,
-          ...{ fair_rank: db.admissions.size, has_worker: true, full: null },
-        })),
-      addTurn: ({ session, now }, admission) =>
-        write(() => {
-          const turn = findTurn(session, admission.request.run_id);
-          db.admissions.set(turn.run_id, { ...admission, session_id: session.id, session_seq: turn.session_seq });
-          db.setTurn(session, turn, now);
-        }),
-    })),
+    transact,
+    admissions: { transact },
     candidates: ({ run_id, directed }) =>
       db.statement("candidates", () => {
         const offerable = turnsWhere((row) => isDue(row.offerable_at));
