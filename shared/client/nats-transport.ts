@@ -5,19 +5,20 @@ import { subjects } from "../../schemas/subjects.js";
 import { retry } from "../async.js";
 import type { BusSettings } from "../bus/connection.js";
 import { connectBus } from "../bus/nats-bus.js";
-import { RunFeed } from "../bus/run-feed.js";
+import { type RunAddress, RunFeed } from "../bus/run-feed.js";
 import { encode } from "../codec.js";
 import { RefusedError } from "../errors.js";
-import type { RunRef, Transport } from "./transport.js";
+import type { Transport } from "./transport.js";
 
 const SILENT = { warn: () => {}, debug: () => {} };
+/** A feed that has listened since before the run was accepted needs no replay, so it is kept for a prompt reader. */
+const KEEP_FEED_MS = 100;
 
 /** It uses the public subjects only. */
 export async function natsTransport(settings: BusSettings): Promise<Transport> {
   const bus = await connectBus(settings, SILENT, "client");
-  const addressOf = ({ session_id, run_id }: Pick<RunRef, "session_id" | "run_id">) =>
-    ({ v: 1, session_id, run_id }) as const;
-  const feedOf = (run: Pick<RunRef, "session_id" | "run_id">): RunFeed =>
+  const addressOf = ({ session_id, run_id }: RunAddress) => ({ v: 1, session_id, run_id }) as const;
+  const feedOf = (run: RunAddress): RunFeed =>
     new RunFeed(bus, run, async (from_index) => {
       const page = await bus.call(
         subjects.replay,
@@ -26,6 +27,13 @@ export async function natsTransport(settings: BusSettings): Promise<Transport> {
       );
       return "refused" in page ? undefined : page;
     });
+  const justAccepted = new Map<string, RunFeed>();
+  const keyOf = ({ session_id, run_id }: RunAddress): string => JSON.stringify([session_id, run_id]);
+  const takeFeed = (run: RunAddress): RunFeed | undefined => {
+    const feed = justAccepted.get(keyOf(run));
+    justAccepted.delete(keyOf(run));
+    return feed;
+  };
   const control = async (ask: () => Promise<ControlReply>, signal: AbortSignal): Promise<void> => {
     const reply = await retry(ask, signal);
     if ("refused" in reply) throw new RefusedError(reply.refused.code, reply.refused.message);
@@ -41,11 +49,18 @@ export async function natsTransport(settings: BusSettings): Promise<Transport> {
         );
       }
       const feed = feedOf(request);
-      return feed.submit(request, signal).finally(() => feed.close());
+      const accepted = await feed.submit(request, signal).catch((error: unknown) => {
+        feed.close();
+        throw error;
+      });
+      takeFeed(request)?.close();
+      justAccepted.set(keyOf(request), feed);
+      setTimeout(() => takeFeed(request)?.close(), KEEP_FEED_MS).unref();
+      return accepted;
     },
     events: async function* (run, fromIndex, signal) {
       signal.throwIfAborted();
-      const feed = feedOf(run);
+      const feed = takeFeed(run) ?? feedOf(run);
       const close = (): void => feed.close();
       signal.addEventListener("abort", close);
       try {

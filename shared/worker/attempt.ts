@@ -107,6 +107,7 @@ export class Attempt {
     const structured_output = await this.timed("harness", this.takeTurn(computer));
 
     this.phase = "capturing";
+    output.flush().catch(() => {});
     if (!lease.plan.commit) {
       await this.destroyComputer();
       return { failure: null, capture: null, structured_output, kept_warm: false };

@@ -13,6 +13,8 @@ import { addUsage } from "./usage.js";
 const CUT_MARKER = `\n[cut: a turn streams at most ${limits.turnOutputBytes / MiB} MiB in ${limits.turnOutputEvents} events]`;
 const MAX_BATCH_ITEMS = 500;
 const MAX_NOTICES = 200;
+/** Each batch is a commit. Output that follows a batch this closely waits for company, unless somebody waits for it. */
+const BATCH_EVERY_MS = 50;
 
 export class OutputSender {
   private readonly queue: Array<{ output: Output; bytes: number }> = [];
@@ -26,6 +28,8 @@ export class OutputSender {
   private notices = 0;
   private isCut = false;
   private sending: Promise<void> | undefined;
+  private gathering: NodeJS.Timeout | undefined;
+  private flushes = 0;
 
   constructor(
     private readonly bus: Bus,
@@ -79,8 +83,10 @@ export class OutputSender {
 
   /** Resolves once all that was added has been stored. Throws where the lease was lost. */
   async flush(): Promise<void> {
+    this.flushes++;
     this.pump();
     while (this.sending) await this.sending;
+    this.flushes--;
     this.keeper.lost.throwIfAborted();
   }
 
@@ -89,7 +95,12 @@ export class OutputSender {
   }
 
   private pump(): void {
-    if (this.sending || !this.hasWork) return;
+    if (this.sending || !this.hasWork || (this.gathering && this.flushes === 0)) return;
+    clearTimeout(this.gathering);
+    this.gathering = setTimeout(() => {
+      this.gathering = undefined;
+      this.pump();
+    }, BATCH_EVERY_MS);
     this.sending = this.sendBatch()
       .catch(() => {})
       .then(() => {
