@@ -14,6 +14,12 @@ const isForBrowser = (path) => /^services\/gateway\/console\/.*\.(ts|css)$/.test
 const files = sources.filter((path) => !isForBrowser(path));
 const common = { absWorkingDir: root, platform: "node", target: "node20", format: "esm", logLevel: "warning" };
 
+/** Every cold turn waits for the runtime to be parsed, and zod's translations would be nearly half of it. */
+const englishOnly = {
+  name: "english-only",
+  setup: (plugin) => plugin.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export {};" })),
+};
+
 rmSync(dist, { recursive: true, force: true });
 await build({ ...common, entryPoints: files.filter((path) => path.endsWith(".ts")), outdir: dist, outbase: root });
 await build({
@@ -22,6 +28,7 @@ await build({
   outfile: join(dist, "runtime.mjs"),
   bundle: true,
   minify: true,
+  plugins: [englishOnly],
   // Anthropic's licence does not let us pass its SDK on, so the computer loads the copy that the user installed.
   external: ["@anthropic-ai/claude-agent-sdk"],
   banner: {

@@ -93,7 +93,7 @@ export async function stored(bench, report) {
   await turn("original");
   let copies = 0;
   const results = await atSizes([10_000, 100_000], async (count) => {
-    // Copies of one real run, ten to a session.
+    // Copies of one real run, ten to a session and ten to a second.
     const copy = (table, changes, where) =>
       sql(
         `insert into ${table} select (json_populate_record(original, json_build_object(${changes}))).*
@@ -101,7 +101,8 @@ export async function stored(bench, report) {
         [copies, count],
       );
     const ofRun = "'run_id', 'copy' || n, 'session_id', 'copy' || n / 10, 'session_seq', n % 10";
-    for (const table of ["runs", "admissions"]) await copy(table, ofRun, "session_id = 'original'");
+    await copy("admissions", ofRun, "session_id = 'original'");
+    await copy("runs", `${ofRun}, 'created_at', created_at - n * 100`, "session_id = 'original'");
     await copy(
       "run_events",
       "'run_id', 'copy' || n",
