@@ -5,8 +5,8 @@ import { connectBus } from "./bus/nats-bus.js";
 import { type Database, openDatabase } from "./db/database.js";
 import type { Role } from "./db/migrate.js";
 import { type Deployment, readDeployment } from "./db/reads.js";
-import { describeError, SetupError } from "./errors.js";
-import { createLog, type Log, type OnStop } from "./service.js";
+import { SetupError } from "./errors.js";
+import { createLog, type Log, type OnStop, reportTo } from "./service.js";
 import { checkStore } from "./store/identity.js";
 import { openStore } from "./store/open-store.js";
 import type { Store } from "./store/store.js";
@@ -20,7 +20,6 @@ export interface Connections {
   readonly store: Store;
   readonly deployment: Deployment;
   checkReady(): Promise<void>;
-  /** For loops: logs a failure of work that will be tried again. */
   report(error: unknown): void;
 }
 
@@ -41,7 +40,7 @@ export async function connectService(
   return {
     ...{ log, db, bus, store, deployment: await identify(db, store) },
     checkReady: async () => void (await Promise.all([db.query("select 1"), bus.flush()])),
-    report: (error) => log.warn({ reason: describeError(error) }, "upkeep failed, and will be tried again"),
+    report: reportTo(log),
   };
 }
 

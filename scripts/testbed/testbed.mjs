@@ -2,7 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { engineAnswers, hasImage, openEngine } from "../../dist/services/sandbox-docker/engine.js";
-import { buildImage, defaultImage } from "../../dist/services/sandbox-docker/image.js";
+import { buildImage } from "../../dist/services/sandbox-docker/image.js";
+import { defaultImage } from "../../dist/shared/worker/programs.js";
 import { root } from "../prepare.mjs";
 import { ensureBaseImage } from "./base-image.mjs";
 import { startPrivateEngine } from "./private-engine.mjs";

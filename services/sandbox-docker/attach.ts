@@ -1,5 +1,6 @@
 import { Duplex } from "node:stream";
 import type Docker from "dockerode";
+import { Tail } from "../../shared/tail.js";
 
 const HEADER_BYTES = 8;
 const STDOUT = 1;
@@ -25,7 +26,7 @@ export async function attach(container: Docker.Container): Promise<Attached> {
     },
   });
   channel.on("error", () => {});
-  let errors = "";
+  const errors = new Tail();
   let header: Buffer = Buffer.alloc(0);
   let missing = 0;
   let isOutput = false;
@@ -35,7 +36,7 @@ export async function attach(container: Docker.Container): Promise<Attached> {
       rest = rest.subarray(part.length);
       if (missing > 0) {
         missing -= part.length;
-        if (!isOutput) errors = (errors + part.toString()).slice(-2000);
+        if (!isOutput) errors.add(part.toString());
         else if (!channel.push(part)) socket.pause();
         continue;
       }
@@ -48,5 +49,5 @@ export async function attach(container: Docker.Container): Promise<Attached> {
   });
   socket.on("error", (error) => channel.destroy(error));
   for (const event of ["end", "close"]) socket.on(event, () => channel.destroy());
-  return { channel, errors: () => errors.trim() };
+  return { channel, errors: () => errors.text };
 }

@@ -18,8 +18,6 @@ import {
 } from "../../shared/worker/programs.js";
 import { hasImage } from "./engine.js";
 
-export { defaultImage };
-
 export const DEFAULT_BASE = "node:22-bookworm-slim";
 const ARCHITECTURES: Record<string, string> = { amd64: "x64", arm64: "arm64" };
 

@@ -2,11 +2,11 @@ import type Docker from "dockerode";
 import type { Settings } from "../../schemas/settings/index.js";
 import { sleep, within } from "../../shared/async.js";
 import { SetupError, TurnFailure } from "../../shared/errors.js";
+import { defaultImage } from "../../shared/worker/programs.js";
 import type { ComputerSpec, Owner, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
 import { attach } from "./attach.js";
 import { containerOptions, labels } from "./container-options.js";
 import { engineAnswers, hasImage, openEngine, statusOf, unlessNotFound } from "./engine.js";
-import { defaultImage } from "./image.js";
 import { ensureIsolatedNetwork, removeIdleNetwork } from "./network.js";
 
 const CONFLICT = 409;

@@ -6,6 +6,7 @@ import { AgentSettings } from "../../schemas/agent.js";
 import type { LocalSettings } from "../../schemas/settings/providers.js";
 import { within } from "../../shared/async.js";
 import { describeError, SetupError, TurnFailure } from "../../shared/errors.js";
+import { Tail } from "../../shared/tail.js";
 import { Computer } from "../../shared/worker/computer.js";
 import type { ComputerSpec, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
 import { bubblewrapCommand, INFO_FD, WRITTEN_FILES } from "./bubblewrap.js";
@@ -56,15 +57,12 @@ function createComputer(settings: LocalSettings, { agent }: ComputerSpec): Provi
   for (const stream of child.stdio) stream?.on("error", () => {});
   for (const [at, content] of Object.values(WRITTEN_FILES).entries()) (child.stdio[3 + at] as Writable).end(content);
 
-  let errors = "";
-  child.stderr.setEncoding("utf8").on("data", (more: string) => {
-    errors = (errors + more).slice(-2000);
-  });
+  const errors = new Tail(child.stderr);
   let hasEnded = false;
   const ended = new Promise<void>((resolve) => {
     child.on("exit", () => resolve());
     child.on("error", (error) => {
-      errors += error.message;
+      errors.add(error.message);
       resolve();
     });
   }).then(() => {
@@ -80,7 +78,7 @@ function createComputer(settings: LocalSettings, { agent }: ComputerSpec): Provi
       await ended;
       return {
         code: "computer_lost",
-        message: `The computer ended (${child.signalCode ?? `status ${child.exitCode}`}). ${errors}`.trim(),
+        message: `The computer ended (${child.signalCode ?? `status ${child.exitCode}`}). ${errors.text}`.trim(),
       };
     },
     destroy: async () => {

@@ -6,8 +6,8 @@ import type { Settings } from "../../schemas/settings/index.js";
 import { subjects } from "../../schemas/subjects.js";
 import { repeat, retry } from "../async.js";
 import { connectBus } from "../bus/nats-bus.js";
-import { describeError, SetupError } from "../errors.js";
-import { createLog, type Running, startService } from "../service.js";
+import { SetupError } from "../errors.js";
+import { createLog, type Running, reportTo, startService } from "../service.js";
 import { checkStore } from "../store/identity.js";
 import { openStore } from "../store/open-store.js";
 import { ComputerPool } from "./computer-pool.js";
@@ -28,8 +28,7 @@ export function startWorker(
       .replace(/[^\w-]/g, "-")
       .slice(0, 20)}-${randomBytes(4).toString("hex")}`;
     const log = createLog(settings, `sandbox-${name}`).child({ worker_id });
-    const report = (error: unknown): void =>
-      log.warn({ reason: describeError(error) }, "upkeep failed, and will be tried again");
+    const report = reportTo(log);
     const { max_concurrency, max_paused_turns } = settings.worker;
     const slots = new Slots(max_concurrency, max_paused_turns);
     const store = await openStore(settings);

@@ -6,8 +6,8 @@ import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll } from "vitest";
 import { buildAgentCoreImage } from "../../services/sandbox-agentcore/image.js";
 import { openEngine } from "../../services/sandbox-docker/engine.js";
-import { defaultImage } from "../../services/sandbox-docker/image.js";
 import { repeat, retry, sleep } from "../../shared/async.js";
+import { defaultImage } from "../../shared/worker/programs.js";
 
 export const ARN = "arn:aws:bedrock-agentcore:us-west-2:123456789012:runtime/turnkeep-a1B2c3D4e5";
 export const CREDENTIALS = { access_key_id: "made-up-key", secret_access_key: "made-up-secret" };

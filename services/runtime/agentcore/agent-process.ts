@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { computerPaths } from "../../../schemas/frames.js";
 import { sleep } from "../../../shared/async.js";
+import { Tail } from "../../../shared/tail.js";
 
 export const AGENT_UID = 1000;
 const KILL_LIMIT_MS = 3000;
@@ -29,16 +30,15 @@ export function startAgent(environment: Record<string, string>): AgentProcess {
     detached: true,
     env: { PATH: process.env.PATH, ...environment, TURNKEEP_COMPUTER: "1" },
   });
-  let errors = "";
+  const errors = new Tail(child.stderr);
   child.stdin.on("error", () => {});
-  child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    errors = (errors + text).slice(-2000);
-  });
   // What the runtime started may hold its pipes open.
   child.on("exit", () => void killAgent());
   const ended = new Promise<string>((resolve) => {
     child.on("error", (error) => resolve(`The runtime did not start: ${error.message}`));
-    child.on("close", (status, signal) => resolve(`The runtime ended with ${signal ?? `status ${status}`}. ${errors}`));
+    child.on("close", (status, signal) =>
+      resolve(`The runtime ended with ${signal ?? `status ${status}`}. ${errors.text}`),
+    );
   });
   return { input: child.stdin, output: child.stdout, ended, kill: killAgent };
 }

@@ -1,17 +1,7 @@
 import type { ChildProcess } from "node:child_process";
-import type { Readable } from "node:stream";
 import type { Conversation } from "../../../schemas/checkpoint.js";
 import { describeError, TurnFailure } from "../../../shared/errors.js";
 import type { Process } from "../processes.js";
-
-/** Keeps the end of what a stream says, for an error message. */
-export function tailOf(stream: Readable | null): () => string {
-  let tail = "";
-  stream?.setEncoding("utf8").on("data", (text: string) => {
-    tail = (tail + text).slice(-2000);
-  });
-  return () => tail.trim();
-}
 
 /** A harness and its helpers: those of its children that `isHelper` picks, each with all that it has started. */
 export class Family {

@@ -8,8 +8,9 @@ import { computerPaths, type TakeTurn } from "../../../schemas/frames.js";
 import type { JsonObject } from "../../../schemas/ids.js";
 import { Mailbox } from "../../../shared/async.js";
 import { describeError, TurnFailure } from "../../../shared/errors.js";
+import { Tail } from "../../../shared/tail.js";
 import { conversationFolder } from "../files/trees.js";
-import { cannotResume, Family, tailOf } from "./child.js";
+import { cannotResume, Family } from "./child.js";
 import { claudeOptions, SDK } from "./claude-options.js";
 import { ClaudeOutput } from "./claude-output.js";
 import { type Environment, packageManifest } from "./environment.js";
@@ -34,7 +35,7 @@ export async function openClaude(request: TakeTurn, environment: Environment): P
   const transcript = `${conversationFolder(agent_id)}/${computerPaths.workspace.replaceAll("/", "-")}/${nativeId}.jsonl`;
   const prompts = new Mailbox<SDKUserMessage>();
   let child: ChildProcess | undefined;
-  let errors = (): string => "";
+  let errors = new Tail();
   let hasResumed = conversation === null;
   let current: { io: TurnIo; output: ClaudeOutput } | undefined;
   const areFilesUnchanged = watchFiles(READ_AT_START);
@@ -63,7 +64,7 @@ export async function openClaude(request: TakeTurn, environment: Environment): P
       spawnClaudeCodeProcess: ({ command, args, cwd, env }) => {
         const started = spawn(command, args, { cwd, env, detached: true });
         child = started;
-        errors = tailOf(started.stderr);
+        errors = new Tail(started.stderr);
         return started;
       },
     },
@@ -71,10 +72,10 @@ export async function openClaude(request: TakeTurn, environment: Environment): P
 
   const nextMessage = async (): Promise<SDKMessage> => {
     const next = await messages.next().catch((error: unknown) => {
-      throw new TurnFailure("harness_failed", `Claude Code failed: ${describeError(error)} ${errors()}`.trim());
+      throw new TurnFailure("harness_failed", `Claude Code failed: ${describeError(error)} ${errors.text}`.trim());
     });
     if (next.done)
-      throw new TurnFailure("turn_incomplete", `Claude Code ended before it had answered. ${errors()}`.trim());
+      throw new TurnFailure("turn_incomplete", `Claude Code ended before it had answered. ${errors.text}`.trim());
     return next.value;
   };
 

@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { createInterface } from "node:readline";
 import { type Deferred, deferred, Mailbox } from "../../../shared/async.js";
 import { TurnFailure } from "../../../shared/errors.js";
-import { tailOf } from "./child.js";
+import { Tail } from "../../../shared/tail.js";
 
 /** Past this many unread messages the server is made to wait. */
 const MAX_UNREAD = 1024;
@@ -25,11 +25,11 @@ export class JsonRpc {
     private readonly child: ChildProcessWithoutNullStreams,
     name: string,
   ) {
-    const errors = tailOf(child.stderr);
+    const errors = new Tail(child.stderr);
     const end = (detail: string): void => {
       this.ended ??= new TurnFailure(
         "turn_incomplete",
-        `${name} ended before it had answered (${detail}). ${errors()}`.trim(),
+        `${name} ended before it had answered (${detail}). ${errors.text}`.trim(),
       );
       for (const call of this.calls.values()) call.reject(this.ended);
       this.incoming.put(this.ended);

@@ -6,7 +6,7 @@ import { setImmediate as nextLoop } from "node:timers/promises";
 import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
 import { TurnFailure } from "../../../shared/errors.js";
-import { tailOf } from "./child.js";
+import { Tail } from "../../../shared/tail.js";
 import type { Environment } from "./environment.js";
 import type { TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
 
@@ -22,7 +22,7 @@ export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Env
   // In a process group of its own, so that a script's `kill 0` does not reach the runtime.
   const bash = spawn("bash", [SCRIPT], { cwd: computerPaths.workspace, env, detached: true });
   const exit = once(bash, "exit") as Promise<[number | null, string | null]>;
-  const errors = tailOf(bash.stderr);
+  const errors = new Tail(bash.stderr);
   bash.stdin.on("error", () => {});
   Readable.from(prompt.stdin)
     .on("error", () => bash.kill("SIGKILL"))
@@ -50,5 +50,5 @@ export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Env
   await sending;
   if (code === 0) return {};
   const ending = signal ? `was ended by ${signal}` : `exited with status ${code}`;
-  throw new TurnFailure("command_failed", `The script ${ending}. ${errors()}`.trim());
+  throw new TurnFailure("command_failed", `The script ${ending}. ${errors.text}`.trim());
 }
