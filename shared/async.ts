@@ -96,6 +96,14 @@ export class InFlight {
     task.then(finish, finish);
   }
 
+  /** Starts the task once fewer than `count` are in flight. */
+  async run<Value>(count: number, task: () => Promise<Value>): Promise<Value> {
+    while (this.tasks.size >= count) await this.change.promise;
+    const result = task();
+    this.add(result);
+    return result;
+  }
+
   async below(count: number): Promise<void> {
     while (this.tasks.size >= count) await this.change.promise;
   }
