@@ -46,6 +46,8 @@ export const Prepare = z.object({
   /** Given to a new computer only. */
   restore: CheckpointLocation.nullable(),
   agent_id: Id,
+  /** So that the computer can load what it will need meanwhile. */
+  harness: AgentSettings.shape.harness.optional(),
   conversation: Conversation.nullable(),
 });
 export type Prepare = z.infer<typeof Prepare>;

@@ -73,7 +73,6 @@ export const LeaseReply = z.object({ lease: Lease.nullable() });
 
 export const Progress = z.discriminatedUnion("phase", [
   z.object({ phase: z.literal("renew") }),
-  z.object({ phase: z.literal("start"), generation: Count, resumed: z.boolean() }),
   z.object({ phase: z.literal("pause"), tools: z.array(ToolCall) }),
   z.object({ phase: z.literal("capture") }),
   z.object({ phase: z.literal("finish"), report: AttemptReport }),
@@ -82,6 +81,15 @@ export type Progress = z.infer<typeof Progress>;
 
 export const LeaseProgress = message("lease.progress", { ...leased, progress: Progress });
 export type LeaseProgress = z.infer<typeof LeaseProgress>;
+
+export const AttemptStart = message("attempt.start", {
+  ...leased,
+  generation: Count,
+  resumed: z.boolean(),
+  model: z.string(),
+  model_provider: z.string(),
+});
+export type AttemptStart = z.infer<typeof AttemptStart>;
 
 export const LeaseStanding = z.object({
   held: z.boolean(),

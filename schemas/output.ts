@@ -23,7 +23,6 @@ export const AnsweredCall = ToolCall.extend({ confirmed: z.boolean(), confirmati
 
 export const Output = z.discriminatedUnion("event", [
   ...HarnessOutput.options,
-  z.object({ event: z.literal("RunStarted"), model: z.string(), model_provider: z.string(), attempt: Count }),
   z.object({ event: z.literal("RunPaused"), tools: z.array(ToolCall) }),
   z.object({ event: z.literal("RunContinued"), tools: z.array(AnsweredCall), answered_by: z.string().nullable() }),
   /** Something that the user should know and that does not end the run, such as a denied host. */

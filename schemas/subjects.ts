@@ -128,6 +128,12 @@ export const subjects = {
     message: ComponentCommand,
     reply: ComponentReply,
   },
+  start: {
+    pattern: "committer.start",
+    about: "A worker asks to start the harness.",
+    message: internal.AttemptStart,
+    reply: internal.LeaseStanding,
+  },
   output: {
     pattern: "committer.output",
     about: "A worker's output, to be fenced and numbered.",

@@ -47,10 +47,7 @@ interface Waiting {
 }
 
 /** The capture that still waits for its verdict, if any. */
-async function awaitingVerdict(
-  index: PackIndex,
-  { run_id, epoch }: CheckpointCaptured,
-): Promise<Waiting | undefined> {
+async function awaitingVerdict(index: PackIndex, { run_id, epoch }: CheckpointCaptured): Promise<Waiting | undefined> {
   const { turn, recovery_point = null } = (await index.readTurn(run_id)) ?? {};
   const capture = turn?.status === "committing" && turn.attempt?.epoch === epoch ? turn.report?.capture : null;
   return capture ? { capture, point: recovery_point } : undefined;
@@ -95,7 +92,10 @@ async function verify(
       const { proved, changes } = await reading.run(READS_AT_ONCE, async () => {
         const verified = await verifyCapture(source, capture, originOf(session_id, epoch), from, stillWanted);
         const { reader, base, manifest } = verified;
-        return { proved: verified.location, changes: await summariseChanges(reader, base?.workspace, manifest.workspace) };
+        return {
+          proved: verified.location,
+          changes: await summariseChanges(reader, base?.workspace, manifest.workspace),
+        };
       });
       await index.record(session_id, capture, proved);
       onRecorded?.(session_id, proved);

@@ -7,6 +7,7 @@ import { deleteSession } from "./deletion.js";
 import { endTurn } from "./ending.js";
 import { OutputCommitter } from "./output.js";
 import type { CommitterParts } from "./parts.js";
+import { startAttempt } from "./start.js";
 
 const ENDING_CONCURRENCY = 16;
 
@@ -16,6 +17,7 @@ export function attachCommitter(parts: CommitterParts, backOff: () => Promise<vo
   const output = new OutputCommitter(parts, backOff);
   return [
     bus.consume(subjects.commit, ENDING_CONCURRENCY, (work) => endTurn(parts, work)),
+    bus.serve(subjects.start, {}, (start) => startAttempt(parts, start)),
     bus.serve(subjects.output, {}, (batch) => output.take(batch)),
     bus.serve(subjects.deleteSession, {}, async (command) => {
       await deleteSession(parts, command);

@@ -114,6 +114,15 @@ function endingRows(tx: Transaction, writes: Writes): EndingRows {
     readOpenRuns: async (sessionId) =>
       (await tx.query<OpenRunRow>(`${OPEN_RUNS} where session_id = $1`, [sessionId])).map(openRun),
 
+    readCursor: async (runId) => {
+      const { cursor } = await tx.queryShared<{ cursor: Cursor | null }>(
+        `select (select row_to_json(c) from run_cursors c where run_id = wanted.id) as cursor
+         from unnest($1::text[]) with ordinality as wanted (id, place) order by place`,
+        [runId],
+      );
+      return cursor ?? startOfStream();
+    },
+
     readRunSoFar: async (runId) => {
       type Row = { request: Buffer; cursor: Cursor | null; usage: Usage; events: RunEvent[] | null };
       const { request, cursor, usage, events } = await tx.queryShared<Row>(

@@ -25,13 +25,14 @@ export class RunStream {
     this.isWorkflow = turn.component.type === "workflow";
   }
 
+  start(fields: { model: string; model_provider: string; attempt: number }): void {
+    this.openWorkflow();
+    this.add(this.isWorkflow ? "StepStarted" : "RunStarted", fields);
+  }
+
   output(output: Output): void {
     const { event, ...fields } = output;
     switch (output.event) {
-      case "RunStarted":
-        this.openWorkflow();
-        this.add(this.isWorkflow ? "StepStarted" : event, fields);
-        break;
       case "RunContent":
         this.add(event, { ...fields, content_type: "str", workflow_agent: false });
         break;

@@ -42,6 +42,7 @@ export interface StreamRows {
 export interface EndingRows extends StreamRows {
   /** Whether the checkpoint is verified, and none of its packs is condemned. */
   isIntact(checkpoint: string): Promise<boolean>;
+  readCursor(runId: string): Promise<Cursor>;
   readRunSoFar(runId: string): Promise<RunSoFar>;
   addRecoveryPoint(event: Extract<SessionEvent, FactOf<"recovery_point.appended">>): void;
   /** Records the run, and frees its session. */

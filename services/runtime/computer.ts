@@ -15,6 +15,7 @@ import { fingerprint } from "../../shared/hash.js";
 import { head } from "../../shared/text.js";
 import { emptyDirectory } from "./files/remove.js";
 import { Trees } from "./files/trees.js";
+import { loadClaudeSdk } from "./harness/claude.js";
 import { type Environment, toolEnvironment } from "./harness/environment.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness/harness.js";
 import { openHarness } from "./harness/open.js";
@@ -36,7 +37,9 @@ export class Computer {
     private readonly readPack: ReadPack,
   ) {}
 
-  async prepare({ restore, agent_id, conversation }: Prepare): Promise<void> {
+  async prepare({ restore, agent_id, harness, conversation }: Prepare): Promise<void> {
+    // While the restore waits for its packs. A failure is met again, and reported, when the harness is opened.
+    if (harness === "claude" && !this.live) loadClaudeSdk().catch(() => {});
     if (restore) await this.trees.restore(restore, this.readPack);
     const isUntouched = await this.trees.isConversationUntouched(agent_id);
     const found = conversation && this.trees.transcript(agent_id, conversation.path);

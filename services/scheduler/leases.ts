@@ -3,7 +3,7 @@ import { limits } from "../../schemas/limits.js";
 import type { Terms } from "../../schemas/session-events.js";
 import { encode } from "../../shared/codec.js";
 import { describeError, TurnFailure, toFailure } from "../../shared/errors.js";
-import { findTurn, holdsLease, type Turn } from "../../shared/session/state.js";
+import { findTurn, leaseStanding, type Turn } from "../../shared/session/state.js";
 import { providerOf } from "./catalogue.js";
 import { NotReady } from "./components/not-ready.js";
 import { carryOut, type SchedulerParts } from "./parts.js";
@@ -126,6 +126,5 @@ export async function recordProgress(parts: SchedulerParts, message: LeaseProgre
     progress.phase === "renew"
       ? await parts.tables.renew(message)
       : findTurn((await carryOut(parts, message, { type: "progress", run_id, epoch, progress })).session, run_id);
-  if (!holdsLease(turn, epoch)) return { held: false, cancel_reason: null, continuation: null };
-  return { held: true, cancel_reason: turn.cancel?.reason ?? null, continuation: turn.continuation };
+  return leaseStanding(turn, epoch);
 }

@@ -20,6 +20,7 @@ export type AttemptCommand =
   | { type: "abandon"; run_id: string; failure: Failure; resolved_at_epoch: number }
   /** The turn waits for something outside its session, and is offered again later. */
   | { type: "defer"; run_id: string; delay_ms: number; step?: Step }
+  | { type: "start"; run_id: string; epoch: number; generation: number; resumed: boolean }
   | { type: "progress"; run_id: string; epoch: number; progress: Progress }
   | { type: "expire"; run_id: string; lease_expired: boolean; has_worker: boolean };
 
@@ -63,6 +64,9 @@ export function decideAttempt(session: Session, command: AttemptCommand, now: nu
       return [{ type: "turn.readied", run_id, provider: turn.provider, ready_at: now + command.delay_ms }];
     case "abandon":
       return isOfferable(turn) && session.epoch === command.resolved_at_epoch ? stop(turn, command.failure) : [];
+    case "start":
+      if (!holdsLease(turn, command.epoch) || turn.status !== "starting" || turn.cancel) return [];
+      return [{ type: "turn.started", run_id, generation: command.generation, resumed: command.resumed }];
     case "progress":
       return holdsLease(turn, command.epoch) ? progress(turn, command.progress, now) : [];
     case "expire":
@@ -75,9 +79,6 @@ function progress(turn: Turn, step: Progress, now: number): SessionFact[] {
   switch (step.phase) {
     case "renew":
       return [];
-    case "start":
-      if (status !== "starting" || turn.cancel) return [];
-      return [{ type: "turn.started", run_id, generation: step.generation, resumed: step.resumed }];
     case "pause": {
       const answered = new Set(turn.continuation?.answers.map((answer) => answer.tool_call_id));
       const isRepeat = step.tools.some((tool) => answered.has(tool.tool_call_id));

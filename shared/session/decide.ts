@@ -33,6 +33,7 @@ function decideCommand(session: Session, command: Command, now: number): Session
     case "grant":
     case "defer":
     case "abandon":
+    case "start":
     case "progress":
     case "expire":
       return decideAttempt(session, command, now);

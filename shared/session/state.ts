@@ -9,6 +9,7 @@
  */
 import type { RecoveryPoint } from "../../schemas/checkpoint.js";
 import type { Failure } from "../../schemas/errors.js";
+import type { LeaseStanding } from "../../schemas/internal.js";
 import type { ToolCall } from "../../schemas/output.js";
 import type { CancellationStage, RunStatus } from "../../schemas/run-events.js";
 import type {
@@ -106,6 +107,12 @@ export function activeLease(turn: Turn): Attempt | null {
 /** The fence: whether a worker with this epoch may still act for the turn. */
 export function holdsLease(turn: Turn | undefined, epoch: number): turn is Turn & { attempt: Attempt } {
   return turn !== undefined && activeLease(turn)?.epoch === epoch;
+}
+
+/** What a worker with this epoch is told. */
+export function leaseStanding(turn: Turn | undefined, epoch: number): LeaseStanding {
+  if (!holdsLease(turn, epoch)) return { held: false, cancel_reason: null, continuation: null };
+  return { held: true, cancel_reason: turn.cancel?.reason ?? null, continuation: turn.continuation };
 }
 
 export function isOfferable(turn: Turn): turn is Turn & { ready_at: number } {

@@ -1,6 +1,6 @@
 /**
  * One leased attempt at a turn: get a computer, record the start, run the harness, capture, report.
- * The harness runs only after the scheduler has recorded that it may have. Nothing here is ever run a second time.
+ * The harness runs only after the committer has recorded that it may have. Nothing here is ever run a second time.
  */
 import type { Duplex } from "node:stream";
 import type { Capture } from "../../schemas/checkpoint.js";
@@ -32,7 +32,7 @@ import { LeaseKeeper } from "./lease-keeper.js";
 import { OutputSender } from "./output-sender.js";
 import type { EgressProxy } from "./proxy/proxy.js";
 import type { Slot } from "./slots.js";
-import { conversationOf, sendTurnBytes, turnRequest } from "./turn-input.js";
+import { conversationOf, harnessOf, sendTurnBytes, turnRequest } from "./turn-input.js";
 
 /** How long a warm computer has to answer before the turn starts cold. */
 const HEALTH_CHECK_MS = 5000;
@@ -99,11 +99,11 @@ export class Attempt {
   private async succeed(): Promise<Omit<AttemptReport, "timings_ms">> {
     const { lease, keeper, output } = this;
     const { computer, resumed } = await this.limit(lease.start_ms, timeouts.start, () => this.obtainComputer());
-    await abortable(keeper.report({ phase: "start", generation: computer.generation, resumed }), this.stopping.signal);
+    const start = { generation: computer.generation, resumed, ...this.parts.proxy.describeModel(lease.plan) };
+    await abortable(keeper.start(start), this.stopping.signal);
     this.stopping.signal.throwIfAborted();
 
     this.phase = "running";
-    output.add({ event: "RunStarted", attempt: lease.attempt, ...this.parts.proxy.describeModel(lease.plan) });
     const structured_output = await this.timed("harness", this.takeTurn(computer));
 
     this.phase = "capturing";
@@ -141,7 +141,7 @@ export class Attempt {
     const { pool, store, log } = this.parts;
     const { session_id, generation, recovery_point, checkpoint, plan, run_ms, capture_ms } = this.lease;
     const { signal } = this.stopping;
-    const request = { agent_id: plan.agent_id, conversation: conversationOf(this.lease) };
+    const request = { agent_id: plan.agent_id, harness: harnessOf(plan), conversation: conversationOf(this.lease) };
 
     const warm = pool.takeWarm(session_id, recovery_point && tagOf(recovery_point, plan.agent), run_ms + capture_ms);
     if (warm) {

@@ -10,7 +10,7 @@ import { Allowance } from "../checkpoint/room.js";
 import { TurnFailure } from "../errors.js";
 import type { Store } from "../store/store.js";
 import type { Computer } from "./computer.js";
-import { conversationOf } from "./turn-input.js";
+import { conversationOf, harnessOf } from "./turn-input.js";
 
 /** What a computer needs beside its files: the runtime while it restores, then a harness. */
 const WORKING_MEMORY_MB = 512;
@@ -36,7 +36,7 @@ export async function captureComputer(
   lease: Lease,
   stopped: boolean,
 ): Promise<{ capture: Capture; killed: string[] }> {
-  const { agent, agent_id, as_script } = lease.plan;
+  const { agent, agent_id } = lease.plan;
   const limits = checkpointLimits(agent);
   const origin = originOf(lease.session_id, lease.epoch);
   const stream = computer.ask({ op: "capture", stopped, origin, exclude: agent.exclude, limits });
@@ -50,7 +50,7 @@ export async function captureComputer(
   }
   finish(stream);
 
-  const mustHaveSpoken = !stopped && !as_script && agent.harness !== "shell";
+  const mustHaveSpoken = !stopped && harnessOf(lease.plan) !== "shell";
   const spoken = mustHaveSpoken ? message.conversation : null;
   const earlier = lease.recovery_point?.conversations ?? [];
   const own = conversationOf(lease);

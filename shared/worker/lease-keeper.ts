@@ -2,7 +2,7 @@
  * Holds a lease from the worker's side. The worker counts from when it sent a renewal, on its own monotonic clock,
  * and gives up a little early. That only saves wasted work: the epoch is what keeps a stale worker from being heard.
  */
-import type { Lease, LeaseStanding, Progress } from "../../schemas/internal.js";
+import type { AttemptStart, Lease, LeaseStanding, Progress } from "../../schemas/internal.js";
 import type { Continuation } from "../../schemas/session-events.js";
 import { subjects } from "../../schemas/subjects.js";
 import { deferred, retry } from "../async.js";
@@ -44,6 +44,12 @@ export class LeaseKeeper {
     return retry(() => this.send(progress), this.lost);
   }
 
+  /** As `report`. The harness may run once this is answered, unless the answer has interrupted the turn. */
+  start(start: Pick<AttemptStart, "generation" | "resumed" | "model" | "model_provider">): Promise<LeaseStanding> {
+    const message = { type: "attempt.start", ...this.address, ...start } as const;
+    return retry(async () => this.hear(await this.bus.call(subjects.start, {}, message, this.reportMs)), this.lost);
+  }
+
   hasAnswerTo(toolCallId: string): boolean {
     return this.continuation?.answers.some((answer) => answer.tool_call_id === toolCallId) ?? false;
   }
@@ -61,15 +67,29 @@ export class LeaseKeeper {
     this.interrupt(reason);
   }
 
+  private get address(): Pick<AttemptStart, "v" | "session_id" | "run_id" | "epoch"> {
+    const { session_id, run_id, epoch } = this.lease;
+    return { v: 1, session_id, run_id, epoch };
+  }
+
+  /** A report is sent again only once it has timed out. */
+  private get reportMs(): number {
+    return Math.min(5000, this.lease.lease_ms / 3);
+  }
+
   private async send(progress: Progress): Promise<LeaseStanding> {
-    const { session_id, run_id, epoch, lease_ms } = this.lease;
     const sentAt = performance.now();
-    const message = { type: "lease.progress", v: 1, session_id, run_id, epoch, progress } as const;
-    // Renewals overlap, so a slow one is worth waiting for. Any other report is sent again only once it has timed out.
-    const timeoutMs = progress.phase === "renew" ? lease_ms : Math.min(5000, lease_ms / 3);
+    const isRenewal = progress.phase === "renew";
+    const message = { type: "lease.progress", ...this.address, progress } as const;
+    // Renewals overlap, so a slow one is worth waiting for.
+    const timeoutMs = isRenewal ? this.lease.lease_ms : this.reportMs;
     const standing = await this.bus.call(subjects.progress, {}, message, timeoutMs);
+    if (standing.held && isRenewal) this.extendFrom(sentAt);
+    return this.hear(standing);
+  }
+
+  private hear(standing: LeaseStanding): LeaseStanding {
     if (!standing.held) this.lose("The lease has ended.");
-    else if (progress.phase === "renew") this.extendFrom(sentAt);
     if (standing.cancel_reason !== null) this.interrupt(new TurnFailure("cancelled", standing.cancel_reason));
     if (standing.continuation) {
       this.continuation = standing.continuation;

@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { Conversation } from "../../schemas/checkpoint.js";
 import type { TakeTurn, TurnNetwork } from "../../schemas/frames.js";
-import type { Lease } from "../../schemas/internal.js";
+import type { Lease, TurnPlan } from "../../schemas/internal.js";
 import type { Attachment } from "../../schemas/requests.js";
 import { send } from "../channel/messages.js";
 import { describeError, TurnFailure } from "../errors.js";
@@ -10,8 +10,13 @@ import { readUpload } from "../store/uploads.js";
 
 const PART_BYTES = 512 * 1024;
 
+/** The harness that takes the turn, which for a command is not its agent's. */
+export function harnessOf({ as_script, agent }: TurnPlan): TurnPlan["agent"]["harness"] {
+  return as_script ? "shell" : agent.harness;
+}
+
 function storedConversation({ plan, recovery_point }: Lease): Conversation | null {
-  if (plan.new_conversation || plan.as_script || plan.agent.harness === "shell") return null;
+  if (plan.new_conversation || harnessOf(plan) === "shell") return null;
   return recovery_point?.conversations.find(({ agent_id }) => agent_id === plan.agent_id) ?? null;
 }
 

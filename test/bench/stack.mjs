@@ -12,6 +12,7 @@ import { connect } from "../../dist/shared/client/index.js";
 import { connectionConfig } from "../../dist/shared/db/migrate.js";
 
 export const CORE = ["scheduler", "committer", "checkpointer", "gateway"];
+const WARM_UP_TURNS = 1000;
 
 export function residentMiB(pid) {
   return Number(/^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
@@ -69,7 +70,18 @@ export async function openBench() {
     const pool = new pg.Pool({ ...connectionConfig(settings), max: 1 });
     undo.push(() => Promise.all([client.close(), pool.end()]));
     const dropComputer = (session) => client.http.request(`/sessions/${session}/computer`, { method: "DELETE" });
+    /** A service runs for days, and V8 compiles a turn's path only after some hundreds of them. */
+    const warmUp = () =>
+      Promise.all(
+        Array.from({ length: 8 }, async (_, at) => {
+          const session_id = `warm-up-${at}`;
+          for (let turn = 0; turn < WARM_UP_TURNS / 8; turn++)
+            await completed(client.run({ agent_id: "shell", session_id, message: "echo a | tee -a notes" }));
+          await client.http.request(`/sessions/${session_id}`, { method: "DELETE" });
+        }),
+      );
     return {
+      warmUp,
       client,
       url,
       pid,

@@ -34,12 +34,8 @@ function afterFailedScript(route) {
     terms,
     resolved_at_epoch: 0,
   });
-  for (const progress of [
-    { phase: "start", generation: 1, resumed: false },
-    { phase: "finish", report },
-  ]) {
-    locked.apply({ type: "progress", run_id, epoch: 1, progress });
-  }
+  locked.apply({ type: "start", run_id, epoch: 1, generation: 1, resumed: false });
+  locked.apply({ type: "progress", run_id, epoch: 1, progress: { phase: "finish", report } });
   return locked;
 }
 

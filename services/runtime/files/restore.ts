@@ -33,7 +33,7 @@ import { sha256 } from "../../../shared/hash.js";
 import { type KnownChunks, type LiveDirectory, newStamps, setStamp } from "./live-tree.js";
 import { native } from "./paths.js";
 import { emptyDirectory } from "./remove.js";
-import { setTimes, type Timed } from "./times.js";
+import type { SetTimes, Timed } from "./times.js";
 
 /** One read covers neighbouring blocks up to this size, and gaps between them up to the second. */
 const MAX_READ_BYTES = 4 * MiB;
@@ -49,6 +49,7 @@ export async function restoreTrees(
   reader: CheckpointReader,
   roots: ReadonlyMap<ByteString, DirectoryEntry>,
   known: KnownChunks,
+  setTimes: SetTimes,
 ): Promise<Map<ByteString, LiveDirectory>> {
   const plan = new Plan(reader, known);
   const trees = new Map<ByteString, LiveDirectory>();

@@ -47,6 +47,7 @@ import { native } from "./paths.js";
 import { removeFrom } from "./remove.js";
 
 const readBuffer = Buffer.allocUnsafeSlow(2 * MiB);
+const STATS_AHEAD = 64;
 const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NOATIME;
 
 export interface ScanContext {
@@ -72,7 +73,7 @@ export interface TreeRules {
   readonly setting: string;
 }
 
-export function scanTree(
+export async function scanTree(
   context: ScanContext,
   rules: TreeRules,
   previous: LiveDirectory | undefined,
@@ -80,7 +81,21 @@ export function scanTree(
   // No turn could start in a root that is closed to its owner, not even one that would open it again.
   const { mode } = lstatSync(rules.root);
   if ((mode & 0o700) !== 0o700) chmodSync(rules.root, (mode & 0o7777) | 0o700);
-  return new Scan(context, rules).directory(rules.root, "", lstatSync(rules.root), previous);
+  try {
+    return await new Scan(context, rules).directory(rules.root, "", lstatSync(rules.root), previous);
+  } finally {
+    process.chdir("/");
+  }
+}
+
+/**
+ * From inside the directory, since walking down to it for each entry is a third of the kernel's work. Undefined where
+ * Node cannot name the directory so.
+ */
+function statsInside(directory: ByteString, names: readonly ByteString[]): Stats[] | undefined {
+  if (native(directory) !== directory) return undefined;
+  process.chdir(directory);
+  return names.map((name) => lstatSync(native(name)));
 }
 
 function tooLarge(path: ByteString, problem: string): TurnFailure {
@@ -115,9 +130,12 @@ class Scan {
     const [entriesBefore, bytesBefore] = [this.entries, this.bytes];
     let subdirectories: Map<ByteString, LiveDirectory> | undefined;
     let kept = 0;
-    for (const childName of names) {
+    let ahead: Stats[] | undefined;
+    for (let at = 0; at < names.length; at++) {
+      if (at % STATS_AHEAD === 0) ahead = statsInside(path, names.slice(at, at + STATS_AHEAD));
+      const childName = names[at] as ByteString;
       const childPath = `${path}/${childName}`;
-      const found = this.inspect(childPath);
+      const found = this.inspect(childPath, ahead?.[at % STATS_AHEAD]);
       if (!found) {
         unwanted.push(childName);
         continue;
@@ -166,10 +184,10 @@ class Scan {
   }
 
   /** Undefined where the entry is not to be kept. */
-  private inspect(path: ByteString): Stats | undefined {
+  private inspect(path: ByteString, known: Stats | undefined): Stats | undefined {
     const { root, isExcluded, maxBytes, maxEntries, setting } = this.rules;
     if (path.length - root.length - 1 > MAX_PATH_BYTES) return this.skip(path, "its path is too long");
-    const stats = lstatSync(native(path));
+    const stats = known ?? lstatSync(native(path));
     if (isExcluded?.(path.slice(root.length + 1), stats.isDirectory())) return undefined;
     if (stats.isSocket()) return this.skip(path, "it is a socket");
     if (stats.isBlockDevice() || stats.isCharacterDevice()) return this.skip(path, "it is a device");

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { lutimesSync } from "node:fs";
+import type { Writable } from "node:stream";
 import type { ByteString } from "../../../shared/checkpoint/tree.js";
 import { native } from "./paths.js";
 
@@ -13,25 +14,34 @@ for record in sys.stdin.buffer:
 
 export type Timed = readonly [path: ByteString, mtimeNs: bigint];
 
-/**
- * Sets modification times. Node stops at microseconds, so Python does it where the computer has it. Access times
- * become 1970, from where any access moves them.
- */
-export async function setTimes(entries: () => Iterable<Timed>): Promise<void> {
-  if (await setWithPython(entries()).catch(() => false)) return;
-  for (const [path, mtimeNs] of entries()) {
-    // As text, because Node reads a negative number as "now". The half keeps rounding from losing a microsecond.
-    lutimesSync(native(path), 0, String((Number(mtimeNs / 1000n) + 0.5) / 1e6));
-  }
-}
+export type SetTimes = (entries: () => Iterable<Timed>) => Promise<void>;
 
-async function setWithPython(entries: Iterable<Timed>): Promise<boolean> {
+/**
+ * Gets ready to set modification times, once. Node stops at microseconds, so Python does it where the computer has it,
+ * and starts while the files are written. Access times become 1970, from where any access moves them.
+ */
+export function prepareToSetTimes(): SetTimes {
   const python = spawn("/usr/bin/python3", ["-I", "-S", "-c", SET_TIMES], {
     stdio: ["pipe", "ignore", "ignore"],
     cwd: "/",
   });
   const exit = once(python, "exit");
+  exit.catch(() => {});
   python.stdin.on("error", () => {});
+  return async (entries) => {
+    if (await setWithPython(python, exit, entries()).catch(() => false)) return;
+    for (const [path, mtimeNs] of entries()) {
+      // As text, because Node reads a negative number as "now". The half keeps rounding from losing a microsecond.
+      lutimesSync(native(path), 0, String((Number(mtimeNs / 1000n) + 0.5) / 1e6));
+    }
+  };
+}
+
+async function setWithPython(
+  python: { stdin: Writable },
+  exit: Promise<unknown[]>,
+  entries: Iterable<Timed>,
+): Promise<boolean> {
   let batch = "";
   for (const [path, mtimeNs] of entries) {
     batch += `${mtimeNs} ${Buffer.from(path, "latin1").toString("hex")}\n`;

@@ -21,6 +21,7 @@ import { homeExcluder, workspaceExcluder } from "./excludes.js";
 import { CLOCK_TICK_MS, KnownChunks, type LiveDirectory, type MappedWriteRule, mappedWriteRule } from "./live-tree.js";
 import { restoreTrees } from "./restore.js";
 import { type ScanContext, scanTree, type TreeRules } from "./scan.js";
+import { prepareToSetTimes } from "./times.js";
 
 /**
  * Under `relatime`, a file that was read is hashed at every capture until its ctime is moved. That in turn makes git
@@ -58,11 +59,12 @@ export class Trees {
   private readonly thawedAt = new Map<ByteString, number>();
 
   async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
+    const setTimes = prepareToSetTimes();
     const reader = await CheckpointReader.open(new PackSource(read), location.packs);
     const { workspace, home, conversations } = await reader.manifest(location.id);
     const roots = new Map([...conversations].map(([agent, root]) => [CONVERSATIONS + agent, root]));
     roots.set(computerPaths.workspace, workspace).set(computerPaths.home, home);
-    this.nodes = await restoreTrees(reader, roots, this.known).catch((error: unknown) => {
+    this.nodes = await restoreTrees(reader, roots, this.known, setTimes).catch((error: unknown) => {
       if (errorCode(error) !== "ENOSPC") throw error;
       throw new TurnFailure(
         "workspace_full",

@@ -27,8 +27,13 @@ const READ_AT_START = [
   ),
 ];
 
+/** It takes a quarter of a first turn, and runs nothing. */
+export function loadClaudeSdk(): Promise<typeof import("@anthropic-ai/claude-agent-sdk")> {
+  return import("@anthropic-ai/claude-agent-sdk");
+}
+
 export async function openClaude(request: TakeTurn, environment: Environment): Promise<Harness> {
-  const { query } = await import("@anthropic-ai/claude-agent-sdk");
+  const { query } = await loadClaudeSdk();
   const { agent_id, agent, conversation, output_schema } = request;
   const version = packageManifest(SDK).claudeCodeVersion ?? "unknown";
   const nativeId = conversation?.native_id ?? randomUUID();

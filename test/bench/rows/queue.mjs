@@ -11,6 +11,8 @@ import { CORE, completed } from "../stack.mjs";
 
 const SESSIONS = 32;
 const ROOM = { worker: { max_concurrency: SESSIONS, max_warm_computers: SESSIONS, pause_after_seconds: 30 } };
+/** The first 1,920 turns only let V8 compile the path. */
+const RATE_ROUNDS = { rounds: 5, warmUp: 3 };
 /** agno 3.0's durable queue, with no sandbox and no checkpoint, as measured elsewhere on a machine of this size. */
 const AGNO = { latencyMs: (53 + 64) / 2, runsPerSecond: (11 + 18) / 2 };
 
@@ -76,10 +78,10 @@ export async function floor(bench, report) {
     nats: { url: bench.nats.url, token: bench.nats.token },
   });
   const { turn, floorTurn } = await openDriver(bench, settings.namespace);
-  const rates = await interleave(
-    { rounds: 3, warmUp: 1 },
-    { ours: () => rate(turn, SESSIONS, 10), floor: () => rate(floorTurn, SESSIONS, 10) },
-  );
+  const rates = await interleave(RATE_ROUNDS, {
+    ours: () => rate(turn, SESSIONS, 20),
+    floor: () => rate(floorTurn, SESSIONS, 20),
+  });
   const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn), floor: alone(floorTurn) });
   const latency = report.times("submit to RunStarted", latencies.ours) / report.times("the floor", latencies.floor);
   report.compare("submit to RunStarted ÷ floor", latency, { atMost: 2 });
@@ -91,7 +93,7 @@ export async function floor(bench, report) {
 
 export async function shell(bench, report) {
   const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
-  const rates = await interleave({ rounds: 3, warmUp: 1 }, { ours: () => rate(turn, SESSIONS, 10) });
+  const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, 20) });
   const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn) });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",

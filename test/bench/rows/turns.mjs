@@ -15,7 +15,8 @@ export function claudeTurn(client, session_id, results, resumed) {
 
 export async function warm(bench, report) {
   const archive = archiveOf(bench, "small");
-  const { client } = await bench.deploy();
+  const { client, warmUp } = await bench.deploy();
+  await warmUp();
   await importInto(client, "warm", archive);
   const [bare, peer] = await Promise.all([startBare(archive.exchange), startBare(archive.exchange)]);
   bench.after(() => Promise.all([bare.stop(), peer.stop()]));

@@ -100,6 +100,7 @@ export function committerTables(db: MemoryDatabase): CommitterTables {
     transact: db.ledger((write) => ({
       addEvents: addEvents(write),
       isIntact: async (checkpoint) => db.checkpoints.has(checkpoint),
+      readCursor: (id) => db.statement("cursor", () => cursorOf(id)),
       readRunSoFar: (id) =>
         db.statement("run so far", () => ({
           ...{ request: db.admissions.get(id).request, events: eventsOf(id), cursor: cursorOf(id) },

@@ -30,7 +30,7 @@ export async function simulate(seed, { crashAt = undefined, print = undefined } 
   const arrivals = new Set();
   bus.onRequest = ({ run_id }) => arrivals.add(run_id);
   bus.onCall = (subject, { session_id, run_id, epoch }) => {
-    if (subject !== subjects.progress && subject !== subjects.output) return undefined;
+    if (![subjects.start, subjects.progress, subjects.output].includes(subject)) return undefined;
     const session_epoch = db.session(session_id).state.epoch;
     return (answer) => (answer.held || answer.accepted) && history.writes.push({ run_id, epoch, session_epoch });
   };
