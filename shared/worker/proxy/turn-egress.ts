@@ -1,6 +1,6 @@
 /** Serves one turn's tunnels as an HTTP proxy. When the turn ends, all that it had open is cut. */
 import { setMaxListeners } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { QUIET_CONNECT, type TurnNetwork, tunnelPaths } from "../../../schemas/frames.js";
@@ -33,11 +33,8 @@ export class TurnEgress {
   private readonly ending = new AbortController();
   /** The upstream that each opened CONNECT is meant for. */
   private readonly origins = new WeakMap<Duplex, string>();
-  /** It never listens: its only connections are tunnels. */
-  private readonly server = createServer((request, response) => this.answer(request, response)).on(
-    "connect",
-    (request: IncomingMessage, socket: Duplex, head: Buffer) => this.work.add(this.connect(request, socket, head)),
-  );
+  /** It never listens: its only connections are tunnels. Most scripts open none. */
+  private server: Server | undefined;
 
   constructor(
     /** What the computer is told about it. */
@@ -48,6 +45,10 @@ export class TurnEgress {
   }
 
   accept(tunnel: Duplex): void {
+    this.server ??= createServer((request, response) => this.answer(request, response)).on(
+      "connect",
+      (request: IncomingMessage, socket: Duplex, head: Buffer) => this.work.add(this.connect(request, socket, head)),
+    );
     this.server.emit("connection", this.own(tunnel));
   }
 

@@ -1,18 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { decode, encode } from "@msgpack/msgpack";
 import { connect } from "nats";
 import { answerFromScript } from "../../../dist/shared/worker/scripted-model/scripted-model.js";
-import { interleave, median, timed } from "../report.mjs";
+import { machineCpuMs, processCpuMs } from "../cpu.mjs";
+import { interleave, median, rounded, timed } from "../report.mjs";
 import { CORE, completed } from "../stack.mjs";
 
 const SESSIONS = 32;
 const ROOM = { worker: { max_concurrency: SESSIONS, max_warm_computers: SESSIONS, pause_after_seconds: 30 } };
-/** The first 1,920 turns only let V8 compile the path. */
-const RATE_ROUNDS = { rounds: 5, warmUp: 3 };
+const TURNS_PER_ROUND = 20;
+/** The first 3,200 turns only let V8 compile the path. */
+const RATE_ROUNDS = { rounds: 5, warmUp: 5 };
 /** agno 3.0's durable queue, with no sandbox and no checkpoint, as measured elsewhere on a machine of this size. */
 const AGNO = { latencyMs: (53 + 64) / 2, runsPerSecond: (11 + 18) / 2 };
 
@@ -53,7 +56,7 @@ export async function openDriver(bench, namespace) {
     encode({ type: "turn.requested", v: 1, run_id, session_id, agent_id: "shell", message: "true" });
   return {
     turn: (session) => follow((id) => nats.publish(`turnkeep.${namespace}.turn.${session}`, request(id, session))),
-    floorTurn: () => follow((id) => nats.publish("floor.hop.0", id)),
+    floorTurn: (kind) => () => follow((id) => nats.publish(`floor.${kind}.0`, id)),
   };
 }
 
@@ -72,28 +75,48 @@ async function rate(turn, sessions, each) {
 const alone = (turn) => () => sleep(10).then(() => turn("s0"));
 
 export async function floor(bench, report) {
-  const { settings } = await bench.deploy({ provider: "idle", ...ROOM });
-  await bench.spawnWith("floor.mjs", {
+  const { settings, pid } = await bench.deploy({ provider: "idle", ...ROOM });
+  const bare = await bench.spawnWith("floor.mjs", {
     postgres: bench.postgres.url,
     nats: { url: bench.nats.url, token: bench.nats.token },
+    folder: join(bench.folder, "floor"),
   });
   const { turn, floorTurn } = await openDriver(bench, settings.namespace);
-  const rates = await interleave(RATE_ROUNDS, {
-    ours: () => rate(turn, SESSIONS, 20),
-    floor: () => rate(floorTurn, SESSIONS, 20),
+  const turns = { ours: turn, least: floorTurn("least"), whole: floorTurn("whole") };
+  const sides = (measure) => Object.fromEntries(Object.keys(turns).map((side) => [side, measure(side)]));
+
+  const underLoad = (side) => async () => {
+    const own = side === "ours" ? pid : bare.pid;
+    const [machineBefore, ownBefore] = [machineCpuMs(), processCpuMs(own)];
+    const perSecond = await rate(turns[side], SESSIONS, TURNS_PER_ROUND);
+    const each = (ms) => ms / (SESSIONS * TURNS_PER_ROUND);
+    return { perSecond, all: each(machineCpuMs() - machineBefore), own: each(processCpuMs(own) - ownBefore) };
+  };
+  const loads = await interleave(RATE_ROUNDS, sides(underLoad));
+  const latencies = await interleave(
+    { rounds: 100, warmUp: 20 },
+    sides((side) => alone(turns[side])),
+  );
+
+  const names = { ours: "Turnkeep", least: "the floor", whole: "the floor with session events and a pack" };
+  const { ours, least, whole } = sides((side) => {
+    const [perSecond, all, own] = ["perSecond", "all", "own"].map((key) =>
+      median(loads[side].map((load) => load[key])),
+    );
+    const latency = report.times(`${names[side]}, submit to RunStarted`, latencies[side]);
+    report.figure("  under load", perSecond, "turns/s");
+    report.figure("  CPU for a turn", all, `ms, of which ${rounded(own)} in Node`);
+    return { latency, perSecond };
   });
-  const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn), floor: alone(floorTurn) });
-  const latency = report.times("submit to RunStarted", latencies.ours) / report.times("the floor", latencies.floor);
-  report.compare("submit to RunStarted ÷ floor", latency, { atMost: 2 });
-  const share =
-    report.figure("Turnkeep", median(rates.ours), "turns/s") /
-    report.figure("the floor", median(rates.floor), "turns/s");
-  report.compare("turns a second ÷ floor", share, { atLeast: 0.5 });
+  report.compare("submit to RunStarted ÷ floor", ours.latency / least.latency, { atMost: 2 });
+  report.compare("turns a second ÷ floor", ours.perSecond / least.perSecond, { atLeast: 0.5 });
+  report.compare("submit to RunStarted ÷ floor with events", ours.latency / whole.latency);
+  report.compare("turns a second ÷ floor with events and a pack", ours.perSecond / whole.perSecond);
 }
 
 export async function shell(bench, report) {
   const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
-  const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, 20) });
+  const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, TURNS_PER_ROUND) });
   const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn) });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",

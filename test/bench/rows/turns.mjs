@@ -1,5 +1,6 @@
 import { startBare } from "../bare.mjs";
-import { interleave, timed } from "../report.mjs";
+import { machineCpuMs } from "../cpu.mjs";
+import { interleave, median, timed } from "../report.mjs";
 import { completed } from "../stack.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
 
@@ -46,22 +47,30 @@ export async function cold(bench, report) {
     await importInto(client, size, archive);
     const results = [];
     const turn = claudeTurn(client, size, results, false);
+    const cpu = { ours: [], inTurn: [] };
+    const counted = async (side, work) => {
+      const before = machineCpuMs();
+      const ms = await work();
+      cpu[side].push(machineCpuMs() - before);
+      return ms;
+    };
     const samples = await interleave(
-      { rounds: 5, warmUp: 1 },
+      { rounds: 9, warmUp: 1 },
       {
         ours: async (round) => {
           await dropComputer(size);
-          const ms = await turn(round);
+          const ms = await counted("ours", () => turn(round));
           await dropComputer(size);
           return ms;
         },
         inTurn: async (round) => {
           let bare;
-          const ms = await timed(async () => {
+          const oneAfterAnother = async () => {
             bare = await startBare(archive.exchange);
             await bare.ask("unpack", archive.name);
             await bare.ask("keptAlive", `$ ${change(round)}`);
-          });
+          };
+          const ms = await counted("inTurn", () => timed(oneAfterAnother));
           await bare.stop();
           return ms;
         },
@@ -74,5 +83,7 @@ export async function cold(bench, report) {
       ours / report.times("start, tar x, first turn", samples.inTurn),
       { atMost: 1 },
     );
+    report.figure("CPU, Turnkeep", median(cpu.ours), "ms");
+    report.figure("CPU, one after another", median(cpu.inTurn), "ms");
   }
 }
