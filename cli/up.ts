@@ -31,7 +31,8 @@ const DRAIN_SECONDS = 5;
 export async function up(flags: UpFlags): Promise<void> {
   const stop = stopRequested();
   const data = dataFolder(flags.data);
-  const settings = withPrivateStore(applyFlags(loadSettings(flags.config), flags), data);
+  const config = flags.config ?? process.env.TURNKEEP_CONFIG;
+  const settings = withPrivateStore(applyFlags(loadSettings(config), flags), data);
   const running = await startService(async (onStop) => {
     mkdirSync(data, { recursive: true, mode: 0o700 });
     onStop(lockFolder(data));
@@ -47,7 +48,7 @@ export async function up(flags: UpFlags): Promise<void> {
       const isStopped = await Promise.race([ensureDefaultImage(settings), stop.then(() => true)]);
       if (isStopped) throw new SetupError("Stopped before start-up had finished.");
     }
-    if (!flags.config) settings.worker.drain_seconds = DRAIN_SECONDS;
+    if (!config) settings.worker.drain_seconds = DRAIN_SECONDS;
 
     const http = await startServices(settings, providers, onStop);
     const { nats, postgres } = settings;
@@ -58,7 +59,7 @@ export async function up(flags: UpFlags): Promise<void> {
       postgres: postgres.url,
       pid: process.pid,
       namespace: settings.namespace,
-      config: flags.config ? resolve(flags.config) : null,
+      config: config ? resolve(config) : null,
     };
     writeFileSync(`${connectionFile}.new`, `${JSON.stringify(connection, null, 2)}\n`, { mode: 0o600 });
     renameSync(`${connectionFile}.new`, connectionFile);

@@ -95,14 +95,9 @@ test("given URLs, it uses those servers and starts none", async () => {
   const [data, config, namespace] = [join(folder, "own"), join(folder, "own.yaml"), newId("own")];
   writeFileSync(config, `namespace: ${namespace}\n`);
   onTestFinished(() => deleteStreams({ nats, namespace }));
-  const running = await start(data, [
-    "--config",
-    config,
-    "--postgres",
-    postgres.url,
-    "--nats",
-    nats.url.replace("//", `//${nats.token}@`),
-  ]);
+  const urls = ["--postgres", postgres.url, "--nats", nats.url.replace("//", `//${nats.token}@`)];
+  const running = await start(data, urls, { env: { TURNKEEP_CONFIG: config } });
+  expect(running.connection).toMatchObject({ namespace, config });
   await running.complete("shell", newId(), "true");
   expect([existsSync(join(data, "postgres")), existsSync(join(data, "nats"))]).toEqual([false, false]);
 });
