@@ -5,7 +5,7 @@ import type { Lease, TurnPlan } from "../../schemas/internal.js";
 import type { Attachment } from "../../schemas/requests.js";
 import { send } from "../channel/messages.js";
 import { describeError, TurnFailure } from "../errors.js";
-import type { Store } from "../store/store.js";
+import { MissingObjectError, type Store } from "../store/store.js";
 import { readUpload } from "../store/uploads.js";
 
 const PART_BYTES = 512 * 1024;
@@ -67,7 +67,8 @@ export async function sendTurnBytes(stream: Duplex, store: Store, { plan, sessio
       }
     }
   } catch (cause) {
-    if (!stream.destroyed)
-      throw new TurnFailure("store_failed", `Could not read an upload: ${describeError(cause)}`, { cause });
+    if (stream.destroyed) return;
+    const advice = cause instanceof MissingObjectError ? " Uploads are kept for a day. Send the files again." : "";
+    throw new TurnFailure("store_failed", `Could not read an upload: ${describeError(cause)}${advice}`, { cause });
   }
 }
