@@ -31,7 +31,7 @@ export async function repack(parts: UpkeepParts): Promise<number> {
     const packs = await db.query<PackRef>(
       `select id, size, index_bytes from packs p
        where id in (select unnest(packs) from checkpoints where id = any($1)) and review and size >= $2
-         and not exists (select from checkpoints c where c.packs @> array[p.id] and c.id <> all($1))
+         and not exists (select from checkpoints c where c.packs @> array[p.id] and c.id not in (select unnest($1::text[])))
        order by created_at`,
       [seed.group.length > MAX_GROUP_CHECKPOINTS ? [] : seed.group, MIN_DEAD_BYTES],
     );

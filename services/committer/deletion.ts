@@ -10,16 +10,19 @@ export async function deleteSession(
   { tables, bus, announcer }: CommitterParts,
   { session_id }: SessionDelete,
 ): Promise<void> {
-  const { locked, result } = await tables.transact({ session_id }, async (session, rows): Promise<Outgoing[]> => {
-    if (session.apply({ type: "delete" }).length === 0) return [];
-    const open = await rows.readOpenRuns(session_id);
-    rows.erase(session_id);
-    return open.map(({ turn, cursor }) => {
-      const stream = new RunStream(session_id, turn, cursor, session.now);
-      stream.end({ status: "CANCELLED", content: REASON, reason: REASON });
-      return { events: stream.events, encoding: turn.encoding };
-    });
-  });
+  const { locked, result } = await tables.transact(
+    { session_id, alone: true },
+    async (session, rows): Promise<Outgoing[]> => {
+      if (session.apply({ type: "delete" }).length === 0) return [];
+      const open = await rows.readOpenRuns(session_id);
+      rows.erase(session_id);
+      return open.map(({ turn, cursor }) => {
+        const stream = new RunStream(session_id, turn, cursor, session.now);
+        stream.end({ status: "CANCELLED", content: REASON, reason: REASON });
+        return { events: stream.events, encoding: turn.encoding };
+      });
+    },
+  );
   for (const outgoing of result) publishRunEvents(bus, outgoing);
   try {
     // Also where it was deleted before: the try that deleted it may have died before this.

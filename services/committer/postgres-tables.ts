@@ -40,7 +40,7 @@ export function postgresTables(db: Database, { queue, postgres }: Settings): Com
         const [[locks], open] = await Promise.all([
           tx.query<{ now: number; locked: string[] }>(
             `select now_ms() as now, array(select id from sessions where id = any($1) for update skip locked)
-               || array(select id from unnest($1::text[]) id where not exists (select from sessions s where s.id = id.id)) as locked`,
+               || array(select id from unnest($1::text[]) id where (select true from sessions s where s.id = id.id) is null) as locked`,
             [sessionIds],
           ),
           tx.query<OpenRunRow>(`${OPEN_RUNS} where run_id = any($1)`, [runs.map((run) => run.run_id)]),
@@ -175,7 +175,7 @@ function endingRows(tx: Transaction, writes: Writes): EndingRows {
       ),
 
     erase: (sessionId) => {
-      const ofItsRuns = "run_id in (select run_id from admissions where session_id = $1)";
+      const ofItsRuns = "run_id = any (array(select run_id from admissions where session_id = $1))";
       for (const table of ["run_events", "run_cursors"])
         writes.write(`delete from ${table} where ${ofItsRuns}`, [sessionId]);
       for (const table of ["turns", "runs", "recovery_points", "session_events", "event_outbox"]) {

@@ -130,8 +130,8 @@ export function postgresTables(db: Database, { queue, postgres }: Settings): Sch
     takeStalled: (limit) =>
       db.query(
         `update turns set drive_at = now_ms() + least(greatest($2, (now_ms() - offerable_at) / 4), 6 * $2)
-         where run_id in (
-           select run_id from turns where drive_at <= (select now_ms()) order by drive_at limit $1 for update skip locked)
+         where run_id = any (array(
+           select run_id from turns where drive_at <= (select now_ms()) order by drive_at limit $1 for update skip locked))
          returning session_id, state as turn, warm_worker, now_ms() as now`,
         [limit, redriveMs],
       ),
@@ -139,11 +139,12 @@ export function postgresTables(db: Database, { queue, postgres }: Settings): Sch
     takeUnpublished: async (limit) => {
       const rows = await db.query<{ event: SessionEvent }>(
         `with taken as (
-           update event_outbox set due_at = now_ms() + $2 where (session_id, seq) in (
-             select session_id, seq from event_outbox where due_at <= (select now_ms())
-             order by due_at limit $1 for update skip locked)
+           update event_outbox set due_at = now_ms() + $2 where ctid = any (array(
+             select ctid from event_outbox where due_at <= (select now_ms())
+             order by due_at limit $1 for update skip locked))
            returning session_id, seq)
-         select event from taken join session_events using (session_id, seq) order by session_id, seq`,
+         select (select event from session_events where (session_id, seq) = (taken.session_id, taken.seq))
+         from taken order by session_id, seq`,
         [limit, redriveMs],
       );
       return rows.map((row) => row.event);

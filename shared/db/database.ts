@@ -18,7 +18,7 @@ export interface Shareable {
 /** Statements whose result is not needed. If one fails, so does the commit. */
 export interface Writes {
   write(sql: string, values?: readonly unknown[]): void;
-  /** Shared statements keep their order towards the others, but not among themselves. */
+  /** It runs before any plain statement that follows, and otherwise at the place of its first caller in this tick. */
   writeShared(sql: string, values: readonly unknown[]): void;
 }
 

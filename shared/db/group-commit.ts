@@ -8,6 +8,7 @@ const PATIENCE_MS = 20;
 
 export interface Member {
   readonly key: string;
+  readonly isAlone: boolean;
 }
 
 export class Groups<Item extends Member> {
@@ -21,17 +22,11 @@ export class Groups<Item extends Member> {
   /** `run` must not fail. No two members of a group have one key. */
   constructor(
     private readonly maxAtOnce: number,
-    private readonly run: (group: readonly Item[], isAlone: boolean) => Promise<void>,
+    private readonly run: (group: readonly Item[]) => Promise<void>,
   ) {}
 
   add(item: Item): void {
-    this.waiting.push(item);
-    this.startSoon();
-  }
-
-  /** For one that has to wait for something, or may have spoilt its group. It holds up nobody else. */
-  addAlone(item: Item): void {
-    this.loners.push(item);
+    (item.isAlone ? this.loners : this.waiting).push(item);
     this.startSoon();
   }
 
@@ -44,9 +39,9 @@ export class Groups<Item extends Member> {
     this.isStartDue = true;
     process.nextTick(() => {
       this.isStartDue = false;
-      // Loners leave one place free, or a few locked sessions would stop all others.
+      // Where there are several places, loners leave one free, or a few slow ones would stop all others.
       while (this.loners.length > 0 && this.hasRoom && this.running.loners < Math.max(1, this.maxAtOnce - 1))
-        void this.count("loners", this.run(this.loners.splice(0, 1), true));
+        void this.count("loners", this.run(this.loners.splice(0, 1)));
       if (this.waiting.length > 0 && this.hasRoom && !this.leading) this.startGroup();
     });
   }
@@ -65,7 +60,7 @@ export class Groups<Item extends Member> {
       this.startSoon();
     };
     const patience = setTimeout(makeWay, PATIENCE_MS);
-    void this.count("groups", this.run([...group.values()], false)).then(makeWay);
+    void this.count("groups", this.run([...group.values()])).then(makeWay);
   }
 
   private async count(kind: "groups" | "loners", transaction: Promise<void>): Promise<void> {

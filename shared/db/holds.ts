@@ -12,7 +12,8 @@ export function checkpointLock(id: string): string {
  * lease or pin that depends on it is there for collection to see.
  */
 export function holdCheckpoint(tx: Transaction, id: string): Promise<CheckpointLocation | undefined> {
-  // A statement of its own, so that the read sees all that the lock's last holder did.
+  // A statement of its own, so that the read sees all that the lock's last holder did. Both are shared, so they
+  // keep this order only because a transaction locates checkpoints nowhere else.
   tx.writeShared(`select pg_advisory_xact_lock_shared(${checkpointLock("id")}) from unnest($1::text[]) id`, [id]);
   return locateCheckpoint(tx, id);
 }

@@ -12,7 +12,8 @@ const UNDEFINED_TABLE = "42P01";
 
 /**
  * The services that every turn passes find their rows by key, in tables that go from empty to large within seconds. So
- * each statement is planned once, and never as a scan, whatever the statistics of that moment say.
+ * each statement is planned once, and takes an index even if its table is empty at that moment. A join can still be
+ * planned the wrong way round then, so their busy statements look rows up in subqueries or with `= any`.
  */
 const BY_KEY = " -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off";
 const ROLES_BY_KEY: ReadonlySet<Role | undefined> = new Set(["scheduler", "checkpointer", "committer"]);

@@ -4,7 +4,7 @@ import type { QueueSettings } from "../../schemas/settings/queue.js";
 import { type Deferred, deferred } from "../async.js";
 import type { Ledger, LockedSession, Target } from "../session/ledger.js";
 import type { Database, Transaction, Writes } from "./database.js";
-import { Groups } from "./group-commit.js";
+import { Groups, type Member } from "./group-commit.js";
 import { appendEvents, lockSessions } from "./session-rows.js";
 
 /**
@@ -13,13 +13,17 @@ import { appendEvents, lockSessions } from "./session-rows.js";
  */
 export type RowsIn<Rows> = (tx: Transaction) => (writes: Writes) => Rows;
 
+/** A locked session is asked for again, ever less often. So no connection waits for it, and nothing can deadlock. */
+const MAX_LOCK_PAUSE_MS = 50;
+const MAX_LOCK_WAIT_MS = 30_000;
+
 interface Outcome<Result = unknown> {
   readonly locked: LockedSession;
   readonly result: Result;
 }
 
-interface Decision<Rows> {
-  readonly key: string;
+interface Decision<Rows> extends Member {
+  readonly waitedMs: number;
   readonly target: Target;
   readonly work: (locked: LockedSession, rows: Rows) => Promise<unknown>;
   readonly outcome: Deferred<Outcome>;
@@ -37,7 +41,7 @@ export function sessionLedger<Rows>(
   rowsIn: RowsIn<Rows>,
   connections: number,
 ): Ledger<Rows> {
-  const groups = new Groups<Decision<Rows>>(connections, async (group, isAlone) => {
+  const groups = new Groups<Decision<Rows>>(connections, async (group) => {
     const open = new Set(group);
     const leave = (decision: Decision<Rows>): Decision<Rows> => {
       open.delete(decision);
@@ -45,19 +49,18 @@ export function sessionLedger<Rows>(
     };
     // Nobody knows whose statement spoilt a group, so each member then gets a transaction of its own.
     const fail = (decision: Decision<Rows>, error: unknown): void => {
-      if (group.length > 1 && isRolledBack(error)) groups.addAlone(leave(decision));
+      if (group.length > 1 && isRolledBack(error)) groups.add({ ...leave(decision), isAlone: true });
       else leave(decision).outcome.reject(error);
     };
 
     const decideAll = async (tx: Transaction): Promise<Map<Decision<Rows>, Outcome>> => {
-      // A group never waits for a session while it holds others, so groups cannot deadlock.
       const targets = group.map(({ target }) => target);
-      const sessions = await lockSessions(tx, targets, isAlone ? "wait" : "skip");
+      const sessions = await lockSessions(tx, targets);
       const rowsOf = rowsIn(tx);
       const changed = new Map<Decision<Rows>, Outcome>();
       const writes: Array<() => void> = [];
       const decide = async (decision: Decision<Rows>, locked: LockedSession | undefined): Promise<void> => {
-        if (!locked) return groups.addAlone(leave(decision));
+        if (!locked) return askAgain(leave(decision));
         const own: Array<() => void> = [];
         const rows = rowsOf({
           write: (sql, values) => void own.push(() => tx.write(sql, values)),
@@ -86,10 +89,17 @@ export function sessionLedger<Rows>(
     }
   });
 
+  const askAgain = (decision: Decision<Rows>): void => {
+    const { waitedMs, outcome } = decision;
+    const pauseMs = Math.min(1 + Math.floor(waitedMs / 2), MAX_LOCK_PAUSE_MS);
+    if (waitedMs >= MAX_LOCK_WAIT_MS) outcome.reject(new Error("The session stays locked."));
+    else setTimeout(() => groups.add({ ...decision, waitedMs: waitedMs + pauseMs }), pauseMs);
+  };
+
   return {
     transact: <Result>(target: Target, work: (locked: LockedSession, rows: Rows) => Promise<Result>) => {
       const outcome = deferred<Outcome>();
-      groups.add({ key: target.session_id, target, work, outcome });
+      groups.add({ key: target.session_id, isAlone: target.alone ?? false, waitedMs: 0, target, work, outcome });
       return outcome.promise as Promise<Outcome<Result>>;
     },
   };

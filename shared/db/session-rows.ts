@@ -11,15 +11,10 @@ import { columnsOf } from "./shared-statements.js";
 /** A session that has no row yet is locked by its name. Only the holder of that lock makes the row. */
 const NAME_LOCK = "hashtextextended('session of ' || current_schema() || ' ' || wanted.id, 0)";
 
-const LOCKS = {
-  skip: `select coalesce((select 'row' from sessions where id = wanted.id for update skip locked),
-      case when exists (select from sessions where id = wanted.id) then null
-        when pg_try_advisory_xact_lock(${NAME_LOCK}) then 'name' end) as held
-    from unnest($1::text[]) with ordinality as wanted (id, place) order by place`,
-  wait: `select coalesce((select 'row' from sessions where id = wanted.id for update),
-      (select 'name' from pg_advisory_xact_lock(${NAME_LOCK}))) as held
-    from unnest($1::text[]) as wanted (id)`,
-} as const;
+const LOCK = `select coalesce((select 'row' from sessions where id = wanted.id for update skip locked),
+    case when exists (select from sessions where id = wanted.id) then null
+      when pg_try_advisory_xact_lock(${NAME_LOCK}) then 'name' end) as held
+  from unnest($1::text[]) with ordinality as wanted (id, place) order by place`;
 
 /** A statement of its own, so that it sees what each lock's last holder committed. */
 const READ = `select (select now_ms()) as now, s.id is not null as has_row, s.state,
@@ -42,15 +37,14 @@ interface SessionRow {
   turns: Array<{ state: Turn; lease_expires_at: number | null }> | null;
 }
 
-/** Undefined for a session that was skipped, or that somebody else made meanwhile. */
+/** It never waits. A session is undefined where somebody else holds its lock, or has made it meanwhile. */
 export async function lockSessions(
   tx: Transaction,
   targets: readonly Target[],
-  whenLocked: keyof typeof LOCKS,
 ): Promise<Array<LockedSession | undefined>> {
   const ids = targets.map((target) => target.session_id);
   const [locks, rows] = await Promise.all([
-    tx.query<{ held: "row" | "name" | null }>(LOCKS[whenLocked], [ids]),
+    tx.query<{ held: "row" | "name" | null }>(LOCK, [ids]),
     tx.query<SessionRow>(READ, [ids, targets.map((target) => target.run_id)]),
   ]);
   return rows.map(({ now, has_row, state, recovery_point, turns }, at) => {

@@ -36,6 +36,8 @@ export class LockedSession {
 export interface Target {
   readonly session_id: string;
   readonly run_id?: string;
+  /** For work that may take long: it shares its transaction with no other session. */
+  readonly alone?: boolean;
 }
 
 export interface Ledger<Rows> {

@@ -19,7 +19,8 @@ afterAll(() => db?.close());
 const CREATE = { type: "create", user_id: null, component: null, details: {} };
 const rename = (name) => ({ type: "update", details: { name } });
 const ids = (count) => Array.from({ length: count }, () => newId());
-const apply = (ledger, session_id, command) => ledger.transact({ session_id }, async (locked) => locked.apply(command));
+const apply = (ledger, session_id, command, alone = false) =>
+  ledger.transact({ session_id, alone }, async (locked) => locked.apply(command));
 const stored = (sessions) =>
   deployment.sql("select id, seq, xmin::text as tx from sessions where id = any($1) order by id", [sessions]);
 const addWorker = (writes, id) => writes.write("insert into workers values ($1, 'none', '{}', 0)", [id]);
@@ -75,11 +76,24 @@ test.each(["has a row", "has no row yet"])("a locked session that %s holds up no
     locked.apply(locked.session.live ? rename("first") : { ...CREATE, details: { name: "first" } });
   });
   await isHeld.promise;
-  const waiting = apply(ledger, busy, rename("second"));
+  const waiting = Array.from({ length: 20 }, () => apply(ledger, busy, rename("later")));
   await apply(ledger, free, CREATE);
+  await apply(ledger, free, rename("alone"), true);
   letGo.resolve();
   await holding;
-  expect((await waiting).locked.before.details.name).toBe("first");
+  const namesFound = (await Promise.all(waiting)).map(({ locked }) => locked.before.details.name);
+  expect(namesFound.sort()).toEqual(["first", ...Array(19).fill("later")]);
+});
+
+test("work that asks to be alone shares no transaction, and the others do not wait for it", async () => {
+  const [ledger, [slow, quick], letGo] = [openLedger(), ids(2), deferred()];
+  const alone = ledger.transact({ session_id: slow, alone: true }, (locked) =>
+    letGo.promise.then(() => locked.apply(CREATE)),
+  );
+  await apply(ledger, quick, CREATE);
+  expect(await stored([slow, quick])).toMatchObject([{ id: quick }]);
+  letGo.resolve();
+  await alone;
 });
 
 test("services that race over the same sessions, in any order, lose no event and make each session once", async () => {

@@ -1,10 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { PackSource, readFromStore } from "../../shared/checkpoint/pack-source.js";
 import { CheckpointReader } from "../../shared/checkpoint/reader.js";
+import { openDatabase } from "../../shared/db/database.js";
 import { locateCheckpoint } from "../../shared/db/reads.js";
+import { createLog } from "../../shared/service.js";
 import { openStore } from "../../shared/store/open-store.js";
 import { Budget } from "../../shared/workspace/budget.js";
 import { isIgnored, parseRules } from "../../shared/workspace/gitignore.js";
@@ -58,7 +60,8 @@ test("ignore rules agree with git's own verdicts", () => {
 
 test("a patch reads as many chunks in a large workspace as in a small one", async () => {
   const source = new PackSource(readFromStore(await openStore(deployment.settings)));
-  const db = { query: deployment.sql };
+  const db = await openDatabase(deployment.settings, "gateway", createLog({ log_level: "silent" }, "test"));
+  onTestFinished(() => db.close());
   const chunksRead = async (folders) => {
     const [session, { shell }] = [newId(), workspaceUser(deployment)];
     const runs = [

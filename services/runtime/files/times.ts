@@ -21,15 +21,10 @@ export type SetTimes = (entries: () => Iterable<Timed>) => Promise<void>;
  * and starts while the files are written. Access times become 1970, from where any access moves them.
  */
 export function prepareToSetTimes(): SetTimes {
-  const python = spawn("/usr/bin/python3", ["-I", "-S", "-c", SET_TIMES], {
-    stdio: ["pipe", "ignore", "ignore"],
-    cwd: "/",
-  });
-  const exit = once(python, "exit");
-  exit.catch(() => {});
-  python.stdin.on("error", () => {});
+  const starting = startPython().catch(() => undefined);
   return async (entries) => {
-    if (await setWithPython(python, exit, entries()).catch(() => false)) return;
+    const python = await starting;
+    if (python && (await setWithPython(python, entries()).catch(() => false))) return;
     for (const [path, mtimeNs] of entries()) {
       // As text, because Node reads a negative number as "now". The half keeps rounding from losing a microsecond.
       lutimesSync(native(path), 0, String((Number(mtimeNs / 1000n) + 0.5) / 1e6));
@@ -37,18 +32,29 @@ export function prepareToSetTimes(): SetTimes {
   };
 }
 
-async function setWithPython(
-  python: { stdin: Writable },
-  exit: Promise<unknown[]>,
-  entries: Iterable<Timed>,
-): Promise<boolean> {
+interface Python {
+  readonly stdin: Writable;
+  readonly exit: Promise<unknown[]>;
+}
+
+async function startPython(): Promise<Python> {
+  const python = spawn("/usr/bin/python3", ["-I", "-S", "-c", SET_TIMES], {
+    stdio: ["pipe", "ignore", "ignore"],
+    cwd: "/",
+  });
+  const exit = once(python, "exit");
+  exit.catch(() => {});
+  return { stdin: python.stdin.on("error", () => {}), exit };
+}
+
+async function setWithPython({ stdin, exit }: Python, entries: Iterable<Timed>): Promise<boolean> {
   let batch = "";
   for (const [path, mtimeNs] of entries) {
     batch += `${mtimeNs} ${Buffer.from(path, "latin1").toString("hex")}\n`;
     if (batch.length < 65_536) continue;
-    if (!python.stdin.write(batch)) await Promise.race([once(python.stdin, "drain"), exit]);
+    if (!stdin.write(batch)) await Promise.race([once(stdin, "drain"), exit]);
     batch = "";
   }
-  python.stdin.end(batch);
+  stdin.end(batch);
   return (await exit)[0] === 0;
 }
