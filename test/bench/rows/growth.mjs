@@ -65,7 +65,7 @@ export async function turns(bench, report) {
 }
 
 export async function queued(bench, report) {
-  const results = await atSizes([300, 3000], async (count) => {
+  const results = await atSizes([1000, 10_000], async (count) => {
     const { settings, start, sql, pid } = await bench.deploy({ provider: "idle" }, CORE);
     const { turn } = await openDriver(bench, settings.namespace);
     const waiting = async () => Number((await sql("select count(*) from turns"))[0].count);
