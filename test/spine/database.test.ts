@@ -55,6 +55,16 @@ test("a run, its last event and its recovery point commit in one transaction", a
   expect(row).toEqual({ run: row.run, point: row.run, event: row.run, checkpoint: metadata.sandbox.checkpoint });
 });
 
+test("a start is recorded in one transaction with the event that tells of it", async () => {
+  const { run_id, session_id } = await deployment.complete("shell", newId(), "true");
+  const rows = await deployment.sql(
+    `select xmin::text from session_events where session_id = $1 and type = 'turn.started'
+     union all select xmin::text from run_events where run_id = $2 and name = 'RunStarted'`,
+    [session_id, run_id],
+  );
+  expect(rows).toEqual([rows[0], rows[0]]);
+});
+
 test("where the run's row cannot be written, the recovery point does not move until it can", async () => {
   const session = newId();
   await deployment.sql("create sequence refusals");
