@@ -4,6 +4,7 @@ import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { root } from "../../scripts/prepare.mjs";
 import { drawChart } from "./chart.mjs";
+import { machineCpuMs, stolenCpuMs } from "./cpu.mjs";
 import { Report } from "./report.mjs";
 import { files, queued, stored, subscribers, turns } from "./rows/growth.mjs";
 import { large } from "./rows/large.mjs";
@@ -28,10 +29,13 @@ const bench = await openBench();
 try {
   for (const name of named.length > 0 ? named : Object.keys(rows)) {
     console.log(`\n== ${name}`);
+    const [usedBefore, stolenBefore] = [machineCpuMs(), stolenCpuMs()];
     await rows[name](bench, report).catch((error) => {
       console.error(error);
       process.exitCode = 1;
     });
+    const [used, stolen] = [machineCpuMs() - usedBefore, stolenCpuMs() - stolenBefore];
+    report.figure("processor time withheld by the host", (100 * stolen) / (used + stolen), "%");
     await bench.tidy();
   }
 } finally {
