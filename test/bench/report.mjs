@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 export function quantile(values, share) {
   const sorted = values.toSorted((a, b) => a - b);
   return sorted[Math.min(sorted.length - 1, Math.floor(sorted.length * share))];
@@ -13,11 +15,15 @@ export async function timed(work) {
   return performance.now() - startedAt;
 }
 
-/** Takes each measurement in turn, again and again, so that whatever disturbs the machine disturbs them alike. */
-export async function interleave({ rounds, warmUp = 0 }, measurements) {
+/**
+ * Takes each measurement in turn, again and again, so that whatever disturbs the machine disturbs them alike.
+ * `settleMs` keeps the after-effects of one out of the next.
+ */
+export async function interleave({ rounds, warmUp = 0, settleMs = 0 }, measurements) {
   const samples = Object.fromEntries(Object.keys(measurements).map((name) => [name, []]));
   for (let round = -warmUp; round < rounds; round++) {
     for (const [name, measure] of Object.entries(measurements)) {
+      await sleep(settleMs);
       const value = await measure(round + warmUp);
       if (round >= 0) samples[name].push(value);
     }

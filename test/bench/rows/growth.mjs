@@ -48,19 +48,22 @@ for i in range(${count}):
 
 export async function turns(bench, report) {
   const { client, dropComputer, pid } = await bench.deploy();
-  const turn = () =>
-    timed(() => completed(client.run({ agent_id: "shell", session_id: "long", message: "echo line >> notes.txt" })));
-  let taken = 0;
-  const results = await atSizes([100, 1000], async (count) => {
-    for (; taken < count; taken++) await turn();
-    const warm = await medianOf(40, turn);
-    const cold = await medianOf(5, () => dropComputer("long").then(turn));
-    return {
-      "warm turn, ms": warm,
-      "cold turn, ms": cold,
-      "services, MiB per 100 turns": (residentMiB(pid) * 100) / count,
-    };
+  const sizes = [100, 1000];
+  const turn = (size) =>
+    timed(() => completed(client.run({ agent_id: "shell", session_id: `of${size}`, message: "echo a >> notes.txt" })));
+  const heldMiB = await atSizes(sizes, async (size) => {
+    for (let taken = 0; taken < size; taken++) await turn(size);
+    return residentMiB(pid);
   });
+  const bySize = (rounds, measure) =>
+    interleave({ rounds, warmUp: 2 }, Object.fromEntries(sizes.map((size) => [size, () => measure(size)])));
+  const warm = await bySize(40, turn);
+  const cold = await bySize(5, (size) => dropComputer(`of${size}`).then(() => turn(size)));
+  const results = sizes.map((size, at) => ({
+    "warm turn, ms": median(warm[size]),
+    "cold turn, ms": median(cold[size]),
+    "services, MiB per 100 turns": (heldMiB[at] * 100) / size,
+  }));
   compareAll(report, "turns in a session", results);
 }
 

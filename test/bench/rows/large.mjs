@@ -14,8 +14,8 @@ const ARCHIVE_EVERY = 5;
 
 export async function large(bench, report) {
   const archive = archiveOf(bench, "large");
-  // The other measurements of a round take seconds. The computer is left to be frozen meanwhile, as it would be in use.
-  const { client, settings } = await bench.deploy();
+  // Otherwise the speed of a round's other measurements would decide whether the computer is frozen.
+  const { client, settings } = await bench.deploy({ worker: { pause_after_seconds: 30 } });
   const bare = await startBare(archive.exchange);
   const tree = mkdtempSync("/dev/shm/turnkeep-bench-");
   bench.after(() => bare.stop().then(() => rmSync(tree, { recursive: true })));

@@ -16,6 +16,7 @@ const ROOM = { worker: { max_concurrency: SESSIONS, max_warm_computers: SESSIONS
 const TURNS_PER_ROUND = 20;
 /** The first 3,200 turns only let V8 compile the path. */
 const RATE_ROUNDS = { rounds: 5, warmUp: 5 };
+const LATENCY_ROUNDS = { rounds: 100, warmUp: 20, settleMs: 10 };
 /** agno 3.0's durable queue, with no sandbox and no checkpoint, as measured elsewhere on a machine of this size. */
 const AGNO = { latencyMs: (53 + 64) / 2, runsPerSecond: (11 + 18) / 2 };
 
@@ -71,8 +72,7 @@ async function rate(turn, sessions, each) {
   );
 }
 
-/** On an idle system: a turn's after-effects have settled before the next is sent. */
-const alone = (turn) => () => sleep(10).then(() => turn("s0"));
+const alone = (turn) => () => turn("s0");
 
 export async function floor(bench, report) {
   const { settings, pid } = await bench.deploy({ provider: "idle", ...ROOM });
@@ -94,7 +94,7 @@ export async function floor(bench, report) {
   };
   const loads = await interleave(RATE_ROUNDS, sides(underLoad));
   const latencies = await interleave(
-    { rounds: 100, warmUp: 20 },
+    LATENCY_ROUNDS,
     sides((side) => alone(turns[side])),
   );
 
@@ -117,7 +117,7 @@ export async function floor(bench, report) {
 export async function shell(bench, report) {
   const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
   const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, TURNS_PER_ROUND) });
-  const latencies = await interleave({ rounds: 100, warmUp: 20 }, { ours: alone(turn) });
+  const latencies = await interleave(LATENCY_ROUNDS, { ours: alone(turn) });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",
     report.times("submit to RunStarted", latencies.ours) / AGNO.latencyMs,

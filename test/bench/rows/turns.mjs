@@ -16,7 +16,7 @@ export function claudeTurn(client, session_id, results, resumed) {
 
 export async function warm(bench, report) {
   const archive = archiveOf(bench, "small");
-  const { client, warmUp } = await bench.deploy();
+  const { client, warmUp, settings } = await bench.deploy();
   await warmUp();
   await importInto(client, "warm", archive);
   const [bare, peer] = await Promise.all([startBare(archive.exchange), startBare(archive.exchange)]);
@@ -24,7 +24,7 @@ export async function warm(bench, report) {
   await Promise.all([bare, peer].map((container) => container.ask("unpack", archive.name)));
 
   const results = [];
-  const rounds = { rounds: 40, warmUp: 15 };
+  const rounds = { rounds: 60, warmUp: 15, settleMs: 150 };
   const samples = await interleave(rounds, {
     ours: claudeTurn(client, "warm", results, true),
     bare: (turn) => timed(() => bare.ask("keptAlive", `$ ${change(turn)}`)),
@@ -38,6 +38,12 @@ export async function warm(bench, report) {
     atMost: 1.5,
   });
   report.compare("warm turn, small ÷ sandbox-agent", ours / report.times("sandbox-agent", samples.peer));
+
+  const thawed = [];
+  const afterPause = { rounds: 11, settleMs: settings.worker.pause_after_seconds * 1000 + 500 };
+  const { frozen } = await interleave(afterPause, { frozen: claudeTurn(client, "warm", thawed, true) });
+  report.times("Turnkeep, from a frozen container", frozen);
+  report.phases(thawed);
 }
 
 export async function cold(bench, report) {
