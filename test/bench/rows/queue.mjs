@@ -72,8 +72,6 @@ async function rate(turn, sessions, each) {
   );
 }
 
-const alone = (turn) => () => turn("s0");
-
 export async function floor(bench, report) {
   const { settings, pid } = await bench.deploy({ provider: "idle", ...ROOM });
   const bare = await bench.spawnWith("floor.mjs", {
@@ -95,7 +93,7 @@ export async function floor(bench, report) {
   const loads = await interleave(RATE_ROUNDS, sides(underLoad));
   const latencies = await interleave(
     LATENCY_ROUNDS,
-    sides((side) => alone(turns[side])),
+    sides((side) => () => turns[side]("s0")),
   );
 
   const names = { ours: "Turnkeep", least: "the floor", whole: "the floor with session events and a pack" };
@@ -117,7 +115,7 @@ export async function floor(bench, report) {
 export async function shell(bench, report) {
   const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
   const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, TURNS_PER_ROUND) });
-  const latencies = await interleave(LATENCY_ROUNDS, { ours: alone(turn) });
+  const latencies = await interleave(LATENCY_ROUNDS, { ours: () => turn("s0") });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",
     report.times("submit to RunStarted", latencies.ours) / AGNO.latencyMs,
