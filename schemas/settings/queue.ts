@@ -33,6 +33,8 @@ export const WorkerSettings = z.strictObject({
   paused_computer_seconds: z.number().nonnegative().default(180),
   warm_computer_seconds: z.number().nonnegative().default(300),
   max_warm_computers: z.number().int().nonnegative().default(32),
+  /** Computers that are started ahead of any session, one for each kind that is in use. */
+  max_spare_computers: z.number().int().nonnegative().default(4),
   /** A computer is frozen after this long without a turn, so that quick exchanges do not pay for it. */
   pause_after_seconds: z.number().nonnegative().default(2),
   drain_seconds: z.number().nonnegative().default(30),

@@ -9,13 +9,13 @@ import { defaultImage } from "../../dist/shared/base/programs.js";
 import { root } from "../../scripts/prepare.mjs";
 
 export const docker = openEngine(undefined);
-const [image, { NCPU }] = [defaultImage(), await docker.info()];
+const [image, engine] = [defaultImage(), await docker.info()];
 
 /** `exchange` is a folder that it sees as /exchange. `ask(name, ...args)` runs a function of bare-inside.mjs. */
 export async function startBare(exchange) {
   const spec = { session_id: randomUUID(), generation: 1, agent: AgentSettings.parse({ harness: "claude" }) };
   const owner = { namespace: "bare", deployment_id: "bare", worker_id: "bare" };
-  const options = containerOptions({ environment: {} }, owner, spec, { image, network: "none", engineCpus: NCPU });
+  const options = containerOptions({ environment: {} }, owner, spec, { image, network: "none", engine });
   options.Entrypoint = ["node", "/bench/test/bench/bare-inside.mjs"];
   options.HostConfig.Binds = [
     `${root}:/bench:ro`,

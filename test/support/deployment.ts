@@ -48,7 +48,8 @@ export async function startDeployment({
       provider,
       store: { type: "folder", path: join(folder, "store"), shared: true },
       gateway: { port: 0 },
-      worker: { drain_seconds: 0 },
+      // Spares have tests of their own. Here each would be one more computer to start, and seldom used.
+      worker: { drain_seconds: 0, max_spare_computers: 0 },
       models: model.settings,
       log_level: process.env.TURNKEEP_TEST_LOG ?? "error",
     },
