@@ -2,6 +2,8 @@
 
 import { describe, expect, test } from "vitest";
 import { APP, openPreview, openTerminal, page, sessionOf } from "../beside/support.js";
+import { begin, timesTold } from "../dialogue/support.js";
+import { sendJson } from "../http/support.js";
 import { collect, newId } from "../support/http.js";
 import { rejection } from "../support/model.js";
 
@@ -94,21 +96,28 @@ export function providerContract(provider, deployment) {
       expect(await shell(session, "cat log")).toBe("one\n");
     });
 
-    test("gives a terminal, and a preview of what was made in it", async () => {
-      const session = await sessionOf(deployment, { agent_id: "shell" });
+    test("runs an agent's service beside a terminal, and previews what was made in that", async () => {
+      const config = { harness: "shell", services: { web: { command: APP, port: 3000 } } };
+      const agent_id = newId("serving");
+      const agent = { component_id: agent_id, name: agent_id, component_type: "agent", stage: "published", config };
+      expect((await sendJson(deployment, "POST", "/components", agent)).status).toBe(201);
+      const session = await sessionOf(deployment, { agent_id });
       const terminal = await openTerminal(session);
       terminal.resize(31, 99);
-      terminal.write("stty size > size; exit\r");
+      terminal.write("stty size > size; curl -s localhost:3000/size > served; exit\r");
       expect(await terminal.ended).toMatchObject({ status: "COMPLETED", exit_code: 0 });
-      const preview = await openPreview(session, { command: APP, port: 3000 });
-      expect((await page(deployment, `${preview.url}size`)).body).toBe("31 99\n");
+      expect(await session.serviceLog("web")).toBe("listening\n");
+      const preview = await openPreview(session, { service: "web" });
+      expect((await page(deployment, `${preview.url}served`)).body).toBe("31 99\n");
       await preview.stop();
       await preview.ended();
     });
 
     describe.each(["claude", "codex"])("with the real %s", (harness) => {
+      // The second test needs nothing of the first, but saves a cold start by using its computer.
+      const session = newId();
+
       test("files and conversation survive the computer, and a failed turn leaves no trace in either", async () => {
-        const session = newId();
         const [word, doomed] = [newId("word"), newId("doomed")];
         const events = await collect(await deployment.stream(harness, session, `$ pwd; echo ${word} > note`));
         expect(events.map((event) => event.event)).toEqual([
@@ -152,6 +161,19 @@ export function providerContract(provider, deployment) {
         expect(warm.content).toBe(
           `[scripted model] Earlier prompts:\n$ pwd; echo ${word} > note\n$ cat note # ${probe}`,
         );
+      });
+
+      test("a turn is interrupted in a command, asks a question, and hears a message sent meanwhile", async () => {
+        const message = `$ sleep 600 # ${session}\n@ask Which database? | Postgres | SQLite`;
+        const request = { agent_id: harness, session_id: session, message, questions: true };
+        const { run, until, paused, answer } = await begin(deployment, request, "http");
+        await until(({ event }) => event === "ToolCallStarted");
+        await run.steer("stop that", { interrupt: true });
+        const question = await paused();
+        await run.steer("use tabs");
+        await answer(question, { user_feedback_schema: [{ selected_options: ["SQLite"] }] });
+        expect(await run).toMatchObject({ status: "COMPLETED", content: expect.stringContaining("SQLite") });
+        expect(["stop that", "use tabs"].map((text) => timesTold(deployment, session, text))).toEqual([1, 1]);
       });
     });
   });
