@@ -33,7 +33,7 @@ export function providerChecks(settings: Settings): LiveCheck[] {
     cost: where.provider === "agentcore" ? "about a minute of an AgentCore session" : undefined,
     agent: AgentSettings.parse({ harness: "shell", ...where }) as CheckAgent,
     run: async (parts) => {
-      const [word, remedy] = [newWord(), `See docs/provider-${where.provider}.md.`];
+      const [word, remedy] = [newWord(), "See docs/providers.md."];
       await take(parts, name, `echo ${word} > probe`, remedy);
       const { content } = await take(parts, name, "cat probe", remedy);
       return need(

@@ -1,4 +1,4 @@
-# docs/provider-kubernetes.md explains these, and the secrets that the chart expects.
+# docs/deployment.md explains these, and the secrets that the chart expects.
 image: registry.example.com/turnkeep-service:0.1.0
 imagePullSecrets: []
 
