@@ -4,7 +4,13 @@ import { sleep, within } from "../../shared/base/async.js";
 import { SetupError, TurnFailure } from "../../shared/base/errors.js";
 import { defaultImage } from "../../shared/base/programs.js";
 import { createLog } from "../../shared/service/service.js";
-import type { ComputerSpec, Owner, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
+import {
+  type ComputerSpec,
+  computerName,
+  type Owner,
+  type ProvidedComputer,
+  type Provider,
+} from "../../shared/worker/provider.js";
 import { type EngineInfo, missingLimits } from "./abilities.js";
 import { attach } from "./attach.js";
 import { containerOptions, labels } from "./container-options.js";
@@ -58,6 +64,7 @@ export async function connectDocker(settings: Settings, owner: Owner): Promise<P
         channel,
         pause: () => container.pause(),
         resume: () => container.unpause(),
+        assign: (to) => assign(docker, container, options.Image ?? image, computerName(owner, to)),
         destroy: () => removeContainer(container),
         explainLoss: async () => {
           await container.wait().catch(unlessNotFound);
@@ -84,6 +91,7 @@ export async function connectDocker(settings: Settings, owner: Owner): Promise<P
     docker.listContainers({ all: true, filters: { label: [`${labels.deployment}=${owner.deployment_id}`] } });
 
   return {
+    keepsSpares: true,
     create: (spec) => {
       beingMade++;
       return inTime(create(spec)).finally(() => beingMade--);
@@ -122,6 +130,13 @@ async function createOnce(
       await sleep(100);
     }
   }
+}
+
+/** Labels cannot be changed, so only the name tells whose a spare has become. */
+async function assign(docker: Docker, container: Docker.Container, image: string, name: string): Promise<void> {
+  const [own, newest] = await Promise.all([container.inspect(), docker.getImage(image).inspect()]);
+  if (own.Image !== newest.Id) throw new Error(`The image ${image} has been built again.`);
+  await container.rename({ name });
 }
 
 async function removeContainer(container: Docker.Container): Promise<void> {

@@ -17,7 +17,11 @@ export async function connectLocal(given: LocalSettings): Promise<Provider> {
   const facts = linuxFacts();
   if (facts.platform !== "linux") throw new SetupError(`The local provider cannot run here. ${adviseOnFailure(facts)}`);
   const settings = { ...given, sizesFolders: canSizeFolders(facts) };
-  const provider: Provider = { create: async (spec) => createComputer(settings, spec), list: async () => [] };
+  const provider: Provider = {
+    keepsSpares: true,
+    create: async (spec) => createComputer(settings, spec),
+    list: async () => [],
+  };
   const trial = new Computer(
     createComputer(settings, { session_id: "trial", generation: 0, agent: AgentSettings.parse({ harness: "shell" }) }),
     0,

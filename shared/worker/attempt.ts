@@ -20,6 +20,7 @@ import { CANCEL_GRACE_MS } from "../session/evolve.js";
 import { conversationOf, harnessOf } from "../session/turn-plan.js";
 import type { Store } from "../store/store.js";
 import { traced } from "../telemetry/steps.js";
+import { HEALTH_CHECK_MS, startCold } from "./cold-start.js";
 import type { Computer } from "./computer.js";
 import { type ComputerPool, tagOf } from "./computer-pool.js";
 import { adviseOnDamage } from "./damage.js";
@@ -34,8 +35,6 @@ import { SavePoints } from "./save-points.js";
 import type { Slot } from "./slots.js";
 import { TurnNotes } from "./turn-notes.js";
 
-/** How long a warm computer has to answer before the turn starts cold. */
-const HEALTH_CHECK_MS = 5000;
 /** How long a restore waits for the store. After that, another worker may fare better. */
 const RESTORE_PATIENCE_MS = 3000;
 /** A capture that takes less is not worth a transaction of its own to announce. */
@@ -117,6 +116,7 @@ export class Attempt {
     this.store.patienceMs = RESTORE_PATIENCE_MS;
     const { computer, resumed } = await this.limit(lease.start_ms, timeouts.start, () => this.obtainComputer());
     this.store.patienceMs = Number.POSITIVE_INFINITY;
+    this.expectTheLike();
     const start = { generation: computer.generation, resumed, ...this.parts.proxy.describeModel(lease.plan) };
     const { calls_since = [] } = await abortable(keeper.start(start), this.stopping.signal);
     this.stopping.signal.throwIfAborted();
@@ -207,14 +207,26 @@ export class Attempt {
         signal.throwIfAborted();
       }
     }
-    const make = async (): Promise<Computer> => {
-      this.computer = await pool.create({ session_id, generation, agent: plan.agent }, signal);
-      await this.computer.checkProtocol();
-      return this.computer;
-    };
-    const computer = await this.timed("create", make());
-    await this.timed("restore", computer.prepare({ ...request, restore: checkpoint }, readFromStore(store)));
+    const computer = await startCold({
+      pool,
+      log,
+      spec: { session_id, generation, agent: plan.agent },
+      request: { ...request, restore: checkpoint },
+      read: readFromStore(store),
+      signal,
+      hold: (held) => {
+        this.computer = held;
+      },
+      timed: (phase, work) => this.timed(phase, work),
+    });
     return { computer, resumed: false };
+  }
+
+  private expectTheLike(): void {
+    const { plan, checkpoint, recovery_point, going_on } = this.lease;
+    const { pool, store } = this.parts;
+    const isOnBase = plan.agent.setup !== undefined && !recovery_point?.checkpoint && !going_on?.save_point;
+    pool.spares.expect({ agent: plan.agent, base: isOnBase ? checkpoint : null, store });
   }
 
   private async takeTurn(computer: Computer, callsSince: string[]): Promise<TurnResult> {

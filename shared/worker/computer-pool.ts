@@ -2,16 +2,18 @@
  * Every computer that this worker has. One is warm only while it carries a tag, which says what it holds: the tag is
  * taken off before anything touches the computer, and put on only after a capture, or a restore with no turn.
  */
+
 import type { AgentSettings } from "../../schemas/agent.js";
 import { ComputerSettings } from "../../schemas/agent-computer.js";
 import type { RemovedReply } from "../../schemas/internal.js";
 import type { WorkerSettings } from "../../schemas/settings/queue.js";
-import { KeyedQueue } from "../base/async.js";
+import { InFlight, KeyedQueue } from "../base/async.js";
 import { describeError } from "../base/errors.js";
 import { fingerprint } from "../base/hash.js";
 import type { Log } from "../service/service.js";
 import { Computer } from "./computer.js";
 import { type ComputerSpec, computerName, type Owner, type Provider } from "./provider.js";
+import { Spares } from "./spares.js";
 
 /** A checkpoint's id is its capture's alone, so a recovery point with this id and run proves that this attempt committed. */
 export function tagOf(
@@ -29,15 +31,18 @@ interface Warm {
 }
 
 interface Held {
-  readonly session_id: string;
-  readonly name: string;
+  session_id: string;
+  /** A spare gets a second, and a list that was made meanwhile may show either. */
+  readonly names: string[];
   destroying?: Promise<void>;
 }
 
 export class ComputerPool {
+  readonly spares: Spares;
   private readonly held = new Map<Computer, Held>();
   /** Their sessions, by their names. */
   private readonly beingMade = new Map<string, string>();
+  private readonly sparesBeingMade = new InFlight();
   private readonly readying = new KeyedQueue();
   /** By session, oldest first. */
   private readonly warm = new Map<string, Warm>();
@@ -48,7 +53,22 @@ export class ComputerPool {
     private readonly owner: Owner,
     private readonly settings: WorkerSettings,
     private readonly log: Log,
-  ) {}
+  ) {
+    let generation = 0;
+    const session_id = `spare of ${owner.worker_id}`;
+    this.spares = new Spares(
+      {
+        make: (agent, signal) => {
+          const making = this.create({ session_id, generation: ++generation, agent }, signal);
+          this.sparesBeingMade.add(making.catch(() => {}));
+          return making;
+        },
+        destroy: (computer) => this.destroy(computer),
+      },
+      provider.keepsSpares ? settings : { ...settings, max_spare_computers: 0 },
+      log,
+    );
+  }
 
   get warmCount(): number {
     return this.warm.size;
@@ -78,10 +98,11 @@ export class ComputerPool {
         await this.provider.create(spec, signal, () => this.destroyOldestWarm()),
         spec.generation,
       );
-      this.held.set(computer, { session_id: spec.session_id, name });
+      const held = { session_id: spec.session_id, names: [name] };
+      this.held.set(computer, held);
       computer.provided.setBusy?.(true);
       computer.closed.addEventListener("abort", () => {
-        if (this.warm.get(spec.session_id)?.computer === computer) void this.destroy(computer);
+        if (this.warm.get(held.session_id)?.computer === computer) void this.destroy(computer);
       });
       if (signal.aborted) await this.destroy(computer);
       signal.throwIfAborted();
@@ -89,6 +110,16 @@ export class ComputerPool {
     } finally {
       this.beingMade.delete(name);
     }
+  }
+
+  /** Makes a spare the session's computer. */
+  async assign(computer: Computer, spec: ComputerSpec): Promise<void> {
+    const held = this.held.get(computer);
+    if (!held) throw new Error("It has been destroyed.");
+    held.session_id = spec.session_id;
+    held.names.push(computerName(this.owner, spec));
+    computer.generation = spec.generation;
+    await computer.provided.assign?.(spec);
   }
 
   /** The session's warm computer, if it holds what `tag` says and will last `neededMs`. Any other is retired. */
@@ -141,7 +172,7 @@ export class ComputerPool {
     held.destroying ??= computer
       .destroy()
       .catch((error) =>
-        this.log.warn({ computer: held.name, reason: describeError(error) }, "could not destroy a computer"),
+        this.log.warn({ computer: held.names.at(-1), reason: describeError(error) }, "could not destroy a computer"),
       )
       .finally(() => this.held.delete(computer));
     return held.destroying;
@@ -160,7 +191,7 @@ export class ComputerPool {
     const found = await this.provider.list();
     // Asked after the list: a worker is known to be alive before it makes its first computer.
     const alive = new Set(found.some(({ worker_id }) => worker_id !== this.owner.worker_id) ? await liveWorkers() : []);
-    const mine = new Set([...this.beingMade.keys(), ...[...this.held.values()].map((held) => held.name)]);
+    const mine = new Set([...this.beingMade.keys(), ...[...this.held.values()].flatMap((held) => held.names)]);
     const strays = found.filter(({ name, worker_id }) =>
       worker_id === this.owner.worker_id ? !mine.has(name) : !alive.has(worker_id),
     );
@@ -170,6 +201,8 @@ export class ComputerPool {
 
   async close(): Promise<void> {
     this.isClosed = true;
+    this.spares.close();
+    await this.sparesBeingMade.idle();
     await Promise.all([...this.held.keys()].map((computer) => this.destroy(computer)));
   }
 

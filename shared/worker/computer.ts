@@ -33,7 +33,7 @@ export class Computer {
 
   constructor(
     readonly provided: ProvidedComputer,
-    readonly generation: number,
+    public generation: number,
   ) {
     this.multiplexer = new Multiplexer(provided.channel, "worker", (stream) => {
       this.serve(stream).catch((error: Error) => stream.destroy(error));

@@ -26,6 +26,8 @@ export interface ProvidedComputer {
   setBusy?(isBusy: boolean): void;
   pause?(): Promise<void>;
   resume?(): Promise<void>;
+  /** Gives a spare the name of a session's computer. Throws if it is no longer what `create` would make. */
+  assign?(spec: ComputerSpec): Promise<void>;
   /** Why the channel closed, where the provider can tell. */
   explainLoss?(): Promise<Failure | undefined>;
   /** Resolves once no process of it is left. It may be repeated. */
@@ -40,6 +42,8 @@ export interface FoundComputer {
 }
 
 export interface Provider {
+  /** Set if a computer may be made before its session is known, and an idle one costs only memory. */
+  readonly keepsSpares?: boolean;
   /**
    * Makes the computer called `computerName(owner, spec)`. If this throws, nothing is left running. `makeRoom` gives up
    * the worker's oldest warm computer, if it has one.

@@ -1,9 +1,12 @@
 /** Makes a warm computer with no turn. It restores and runs nothing, so it needs no lease. */
+
 import { type ComputerOrdered, READY_AHEAD_MS, type Readiness } from "../../schemas/ready-ahead.js";
 import { abortable } from "../base/async.js";
 import { describeError } from "../base/errors.js";
 import { readFromStore } from "../checkpoint/pack-source.js";
+import type { Log } from "../service/service.js";
 import type { Store } from "../store/store.js";
+import { startCold } from "./cold-start.js";
 import type { Computer } from "./computer.js";
 import { type ComputerPool, tagOf } from "./computer-pool.js";
 import type { Slots } from "./slots.js";
@@ -12,6 +15,7 @@ export interface ReadyAheadParts {
   readonly pool: ComputerPool;
   readonly store: Store;
   readonly slots: Slots;
+  readonly log: Log;
   readonly stopping: AbortSignal;
 }
 
@@ -32,7 +36,7 @@ export function readyAhead(parts: ReadyAheadParts, order: ComputerOrdered): Prom
 }
 
 async function warmUp(
-  { pool, store }: ReadyAheadParts,
+  { pool, store, log }: ReadyAheadParts,
   order: ComputerOrdered,
   signal: AbortSignal,
 ): Promise<Readiness> {
@@ -44,11 +48,19 @@ async function warmUp(
     await abortable(warm?.awake ?? Promise.resolve(), signal);
     if (!computer) {
       if (generation === undefined) return { ready: false, reason: "The session has no warm computer." };
-      computer = await pool.create({ session_id, generation, agent }, signal);
-      await abortable(computer.checkProtocol(), signal);
-      // The turn checks its own conversation, as on any warm computer.
-      const request = { restore: checkpoint, agent_id, harness: agent.harness, conversation: null };
-      await abortable(computer.prepare(request, readFromStore(store)), signal);
+      computer = await startCold({
+        pool,
+        log,
+        spec: { session_id, generation, agent },
+        // The turn checks its own conversation, as on any warm computer.
+        request: { restore: checkpoint, agent_id, harness: agent.harness, conversation: null },
+        read: readFromStore(store),
+        signal,
+        hold: (held) => {
+          computer = held;
+        },
+      });
+      pool.spares.expect({ agent, base: null, store });
     }
     if (!pool.keepWarm(session_id, computer, tag)) throw new Error("The worker keeps no warm computers.");
     return { ready: true };

@@ -16,7 +16,9 @@ const CLAUDE = `${SDK}-linux-${process.arch}/claude`;
 const model = createServer(async (request, response) => {
   if (request.method !== "POST") return response.writeHead(404).end();
   const { status, headers, body } = answerFromScript({ path: request.url, body: await buffer(request) });
-  response.writeHead(status, headers).end(Buffer.concat(body));
+  response.writeHead(status, headers);
+  for await (const part of body) response.write(part);
+  response.end();
 }).listen(7701, "127.0.0.1");
 await once(model, "listening");
 mkdirSync("/runtime/claude");

@@ -14,13 +14,18 @@ import { files, queued, stored, subscribers, turns } from "./rows/growth.mjs";
 import { large } from "./rows/large.mjs";
 import { memory } from "./rows/memory.mjs";
 import { floor, shell, workers } from "./rows/queue.mjs";
-import { cold, warm } from "./rows/turns.mjs";
+import { base, cold, readied, spareless, unseen } from "./rows/starts.mjs";
+import { warm } from "./rows/turns.mjs";
 import { openBench } from "./stack.mjs";
 
 const usual = {
   warm,
   large,
   cold,
+  spareless,
+  base,
+  unseen,
+  readied,
   paced,
   moved,
   clone,

@@ -1,6 +1,8 @@
 // The workspaces that are measured. They are real code: files of this checkout's own dependencies, chosen in name order.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, lstatSync, mkdirSync, openAsBlob, readdirSync } from "node:fs";
+import { once } from "node:events";
+import { chmodSync, createReadStream, existsSync, lstatSync, mkdirSync, openAsBlob, readdirSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { root } from "../../scripts/prepare.mjs";
 import { completed } from "./stack.mjs";
@@ -42,6 +44,16 @@ export function archiveOf(bench, size) {
     console.log(`  the ${size} workspace: ${paths.length} files, ${(bytes / 1e6).toFixed(1)} MB`);
   }
   return { exchange, name, path };
+}
+
+/** An upstream that serves the archive, and a `setup` script that unpacks it. */
+export async function serveArchive(bench, { path }) {
+  const server = createServer((_, response) => createReadStream(path).pipe(response));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  bench.after(() => server.close());
+  const url = `http://127.0.0.1:${server.address().port}`;
+  const download = `import shutil, sys, urllib.request; shutil.copyfileobj(urllib.request.urlopen("${url}"), sys.stdout.buffer)`;
+  return { upstreams: { archive: { kind: "http", url } }, script: `python3 -c '${download}' | tar -x` };
 }
 
 export async function importInto(client, session, { path }) {

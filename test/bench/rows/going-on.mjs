@@ -1,5 +1,5 @@
 // What save points cost a turn, and how long a turn stands still when it loses its worker.
-import { docker } from "../bare.mjs";
+import { docker, startBare } from "../bare.mjs";
 import { interleave, timed } from "../report.mjs";
 import { CORE, completed, residentMiB } from "../stack.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
@@ -12,23 +12,27 @@ const script = (steps, from = 0) =>
   Array.from({ length: steps }, (_, step) => `@wait 2\n@say Now step ${step}.\n$ ${change(from + step)}`).join("\n");
 
 export async function paced(bench, report) {
-  const agents = { saving: { harness: "claude" }, plain: { harness: "claude", on_interruption: "fail" } };
-  const { client } = await bench.deploy({ agents });
+  const { client } = await bench.deploy();
   for (const size of ["small", "large"]) {
     const archive = archiveOf(bench, size);
-    const results = { saving: [], plain: [] };
-    const sides = {};
-    for (const agent_id of Object.keys(agents)) {
-      const turn = (message) => completed(client.run({ agent_id, session_id: `${agent_id}-${size}`, message }));
-      await importInto(client, `${agent_id}-${size}`, archive);
-      await turn("$ true");
-      sides[agent_id] = (round) =>
-        timed(async () => results[agent_id].push(await turn(script(PACED_STEPS, round * PACED_STEPS))));
-    }
-    const samples = await interleave({ rounds: 1 }, sides);
-    const ratio = report.times(`with save points, ${size}`, samples.saving) / report.times("without", samples.plain);
-    report.compare(`paced turn, ${size} ÷ without save points`, ratio, { atMost: 1.05 });
-    const { save_points, stored_bytes } = results.saving[0].metadata.sandbox;
+    const turn = (message) => completed(client.run({ agent_id: "claude", session_id: `paced-${size}`, message }));
+    await importInto(client, `paced-${size}`, archive);
+    await turn("$ true");
+    const bare = await startBare(archive.exchange);
+    bench.after(bare.stop);
+    await bare.ask("unpack", archive.name);
+    await bare.ask("keptAlive", "$ true");
+    const results = [];
+    const samples = await interleave(
+      { rounds: 1 },
+      {
+        ours: () => timed(async () => results.push(await turn(script(PACED_STEPS)))),
+        bare: () => timed(() => bare.ask("keptAlive", script(PACED_STEPS))),
+      },
+    );
+    const ratio = report.times(`with save points, ${size}`, samples.ours) / report.times("bare harness", samples.bare);
+    report.compare(`paced turn, ${size} ÷ bare harness`, ratio, { atMost: 1.03 });
+    const { save_points, stored_bytes } = results[0].metadata.sandbox;
     report.figure("taken", save_points, "save points");
     report.figure("stored for each", stored_bytes / save_points / 1000, "KB");
   }

@@ -1,6 +1,5 @@
 import { startBare } from "../bare.mjs";
-import { machineCpuMs } from "../cpu.mjs";
-import { interleave, median, timed } from "../report.mjs";
+import { interleave, timed } from "../report.mjs";
 import { completed } from "../stack.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
 
@@ -44,52 +43,4 @@ export async function warm(bench, report) {
   const { frozen } = await interleave(afterPause, { frozen: claudeTurn(client, "warm", thawed, true) });
   report.times("Turnkeep, from a frozen container", frozen);
   report.phases(thawed);
-}
-
-export async function cold(bench, report) {
-  const { client, dropComputer } = await bench.deploy();
-  for (const size of ["small", "large"]) {
-    const archive = archiveOf(bench, size);
-    await importInto(client, size, archive);
-    const results = [];
-    const turn = claudeTurn(client, size, results, false);
-    const cpu = { ours: [], inTurn: [] };
-    const counted = async (side, work) => {
-      const before = machineCpuMs();
-      const ms = await work();
-      cpu[side].push(machineCpuMs() - before);
-      return ms;
-    };
-    const samples = await interleave(
-      { rounds: 9, warmUp: 1 },
-      {
-        ours: async (round) => {
-          await dropComputer(size);
-          const ms = await counted("ours", () => turn(round));
-          await dropComputer(size);
-          return ms;
-        },
-        inTurn: async (round) => {
-          let bare;
-          const oneAfterAnother = async () => {
-            bare = await startBare(archive.exchange);
-            await bare.ask("unpack", archive.name);
-            await bare.ask("keptAlive", `$ ${change(round)}`);
-          };
-          const ms = await counted("inTurn", () => timed(oneAfterAnother));
-          await bare.stop();
-          return ms;
-        },
-      },
-    );
-    const ours = report.times(`Turnkeep, ${size}`, samples.ours);
-    report.phases(results.slice(1));
-    report.compare(
-      `cold turn, ${size} ÷ start, tar x, first turn`,
-      ours / report.times("start, tar x, first turn", samples.inTurn),
-      { atMost: 1 },
-    );
-    report.figure("CPU, Turnkeep", median(cpu.ours), "ms");
-    report.figure("CPU, one after another", median(cpu.inTurn), "ms");
-  }
 }

@@ -1,0 +1,106 @@
+// The wait before a turn that has no warm computer.
+import { setTimeout as sleep } from "node:timers/promises";
+import { startBare } from "../bare.mjs";
+import { machineCpuMs } from "../cpu.mjs";
+import { interleave, median, timed } from "../report.mjs";
+import { completed } from "../stack.mjs";
+import { archiveOf, change, importInto, serveArchive } from "../workspaces.mjs";
+import { claudeTurn } from "./turns.mjs";
+
+const ROUNDS = { rounds: 7, warmUp: 1 };
+/** Until the worker has a spare again. Starting it slows neither side. */
+const REFILL_MS = { empty: 2000, onBase: 3500 };
+
+/** Sets a turn that starts cold beside a new container that unpacks the same files and takes a first turn. */
+async function besideBare(report, { label, archive, atMost, refillMs, turn, afterwards, results }) {
+  const cpu = { ours: [], bare: [] };
+  const counted = async (side, work) => {
+    const before = machineCpuMs();
+    const ms = await work();
+    cpu[side].push(machineCpuMs() - before);
+    return ms;
+  };
+  const samples = await interleave(ROUNDS, {
+    ours: async (round) => {
+      const ms = await counted("ours", () => turn(round));
+      await afterwards(round);
+      await sleep(refillMs);
+      return ms;
+    },
+    bare: async (round) => {
+      let bare;
+      const oneAfterAnother = async () => {
+        bare = await startBare(archive.exchange);
+        await bare.ask("unpack", archive.name);
+        await bare.ask("keptAlive", `$ ${change(round)}`);
+      };
+      const ms = await counted("bare", () => timed(oneAfterAnother));
+      await bare.stop();
+      return ms;
+    },
+  });
+  const ours = report.times(label, samples.ours);
+  report.phases(results.slice(ROUNDS.warmUp));
+  const ratio = ours / report.times("start, tar x, first turn", samples.bare);
+  report.compare(`${label} ÷ start, tar x, first turn`, ratio, { atMost });
+  report.figure("CPU, Turnkeep", median(cpu.ours), "ms");
+  report.figure("CPU, one after another", median(cpu.bare), "ms");
+}
+
+async function coldTurn(bench, report, size, { label = `cold turn, ${size}`, atMost, worker = {} }) {
+  const { client, dropComputer } = await bench.deploy({ worker });
+  const archive = archiveOf(bench, size);
+  const results = [];
+  await importInto(client, size, archive);
+  await dropComputer(size);
+  const turn = claudeTurn(client, size, results, false);
+  const afterwards = () => dropComputer(size);
+  await besideBare(report, { label, archive, atMost, refillMs: REFILL_MS.empty, turn, afterwards, results });
+}
+
+export const cold = (bench, report) => coldTurn(bench, report, "small", { atMost: 0.6 });
+
+/** A worker keeps no checkpoint outside its computers, so each round meets the files anew. */
+export const unseen = (bench, report) => coldTurn(bench, report, "large", { atMost: 1.4 });
+
+export const spareless = (bench, report) =>
+  coldTurn(bench, report, "small", { label: "cold turn, small, no spare", worker: { max_spare_computers: 0 } });
+
+export async function base(bench, report) {
+  const archive = archiveOf(bench, "large");
+  const { upstreams, script } = await serveArchive(bench, archive);
+  const agents = { claude: { harness: "claude", upstreams: Object.keys(upstreams), setup: script } };
+  const { client, dropComputer } = await bench.deploy({ upstreams, agents });
+  const results = [];
+  const turn = (round) => claudeTurn(client, `base-${round}`, results, false)(round);
+  const afterwards = (round) => dropComputer(`base-${round}`);
+  const label = "first turn on a large base";
+  await besideBare(report, { label, archive, atMost: 0.6, refillMs: REFILL_MS.onBase, turn, afterwards, results });
+  const message = "find . -type f | wc -l";
+  const { content } = await completed(client.session("base-0", { agent_id: "claude" }).exec(message));
+  report.figure("in the base", Number(content), "files");
+}
+
+export async function readied(bench, report) {
+  const { client, dropComputer } = await bench.deploy();
+  const archive = archiveOf(bench, "small");
+  const results = { readied: [], warm: [] };
+  await importInto(client, "readied", archive);
+  const turns = ["readied", "warm"].map((side) => claudeTurn(client, "readied", results[side], true));
+  const samples = await interleave(
+    { ...ROUNDS, settleMs: 150 },
+    {
+      readied: async (round) => {
+        await dropComputer("readied");
+        await client.session("readied", { agent_id: "claude" }).readyComputer();
+        // A person is typing.
+        await sleep(REFILL_MS.empty + 500);
+        return turns[0](round);
+      },
+      warm: turns[1],
+    },
+  );
+  const ratio = report.times("after POST /computer", samples.readied) / report.times("the next, warm", samples.warm);
+  report.phases(results.readied.slice(ROUNDS.warmUp));
+  report.compare("turn on a readied computer ÷ warm turn", ratio, { atMost: 3 });
+}
