@@ -10,6 +10,7 @@ import { addApplyCommand } from "./commands/apply.js";
 import { addCompareCommand } from "./commands/attempts.js";
 import { addBookCommands } from "./commands/books.js";
 import { addChatCommand, withDefaultCommand } from "./commands/chat.js";
+import { addDemoCommand } from "./commands/demo.js";
 import { addDoctorCommand } from "./commands/doctor.js";
 import { addExecCommand } from "./commands/exec.js";
 import { addFileCommands } from "./commands/files.js";
@@ -71,6 +72,7 @@ for (const add of [addLoginCommands, addTeamCommands, addTaskCommands, addBookCo
 program.commandsGroup("Operate:");
 for (const add of [
   addUpCommand,
+  addDemoCommand,
   addServeCommands,
   addDoctorCommand,
   addStorageCommands,

@@ -123,7 +123,7 @@ function chooseModel(settings: Settings): void {
 }
 
 /** Returns the gateway's address. Workers stop first, while the services that end their turns still run. */
-async function startServices(settings: Settings, providers: KnownProvider[], onStop: OnStop): Promise<string> {
+export async function startServices(settings: Settings, providers: KnownProvider[], onStop: OnStop): Promise<string> {
   say("Starting the services…");
   for (const start of [services.scheduler, services.committer, services.checkpointer, services.notifier])
     onStop((await start(settings)).stop);

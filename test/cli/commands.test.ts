@@ -2,12 +2,14 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { followTutorial } from "../manual/tutorial.js";
 import { useDeployment } from "../support/deployment.js";
 import { gate } from "../support/gate.js";
 import { turnkeep } from "../support/up.js";
 
 const agents = {
   claude: { harness: "claude" },
+  codex: { harness: "codex" },
   shell: { harness: "shell" },
   careful: { harness: "claude", permission_mode: "default" },
 };
@@ -168,4 +170,10 @@ test("doctor passes a sound deployment, and names the fix for each part of a bro
     store: expect.stringMatching(/^fail.*the same store/),
     workers: expect.stringMatching(/^fail.*turnkeep serve sandbox-docker/),
   });
+});
+
+test("the tutorial's commands print what it shows", async () => {
+  const printed = await followTutorial(join(deployment.folder, "reader"), deployment.url);
+  const [, afterRewind] = [...printed].find(([commands]) => commands.includes("recall"));
+  expect(afterRewind).not.toContain("rm -r docs");
 });
