@@ -51,6 +51,8 @@ function ownObjection(schema: Schema): string | undefined {
   const keywords = Object.keys(schema);
   const unknown = keywords.find((keyword) => !KEYWORDS.has(keyword));
   if (unknown) return `'${unknown}' is not permitted.`;
+  if (schema.$ref && !/^#(\/(\$defs|definitions)\/[^/]+)?$/.test(schema.$ref))
+    return "A reference can only point to the root or to one of its definitions.";
   if (schema.$ref) return keywords.length > 1 ? "$ref cannot have keywords beside it." : undefined;
   if (!schema.type && !schema.anyOf) return "Each schema must have a 'type' key.";
   if (schema.format && !FORMATS.has(schema.format)) return `'${schema.format}' is not a valid format.`;

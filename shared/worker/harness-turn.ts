@@ -16,6 +16,7 @@ import { finish, receive, send } from "../channel/messages.js";
 import type { EgressProxy } from "../proxy/proxy.js";
 import { timeouts } from "../session/decide-attempt.js";
 import type { Store } from "../store/store.js";
+import { answerForUser } from "./answer-schema.js";
 import { type ApprovalParts, Approvals } from "./approvals.js";
 import { askForCredential } from "./ask-for-credential.js";
 import type { Computer } from "./computer.js";
@@ -23,7 +24,7 @@ import { Deadline } from "./deadline.js";
 import { InteractiveRun } from "./interactive.js";
 import { managerTools } from "./manager-tools.js";
 import { SteeringRelay } from "./steering.js";
-import { sendTurnBytes, turnRequest } from "./turn-input.js";
+import { outputSchemaOf, sendTurnBytes, turnRequest } from "./turn-input.js";
 import type { TurnNotes } from "./turn-notes.js";
 
 /** Questions that a harness may have waiting behind the one that a person is being asked. */
@@ -80,7 +81,7 @@ export async function runHarness(parts: HarnessTurnParts, callsSince: readonly s
 }
 
 async function listen(
-  { output, savePoints, notes, stopping }: HarnessTurnParts,
+  { lease, output, savePoints, notes, stopping }: HarnessTurnParts,
   stream: Duplex,
   questions: Questioner,
   steering: SteeringRelay,
@@ -101,7 +102,8 @@ async function listen(
     if (message.failure) throw harnessFailure(message.failure);
     if (questions.areOpen())
       throw new TurnFailure("turn_incomplete", "The harness ended while it waited for an approval.");
-    return checkedAnswer(message.structured_output);
+    const schema = outputSchemaOf(lease);
+    return checkedAnswer(schema ? answerForUser(schema, message.structured_output) : message.structured_output);
   }
 }
 

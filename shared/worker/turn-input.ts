@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { TakeTurn, TurnNetwork } from "../../schemas/frames.js";
+import type { JsonObject } from "../../schemas/ids.js";
 import type { Lease } from "../../schemas/internal.js";
 import { PLAN_TOOL } from "../../schemas/questions.js";
 import type { Attachment } from "../../schemas/requests.js";
@@ -12,6 +13,7 @@ import { steeringText } from "../session/steering.js";
 import { conversationOf, harnessOf } from "../session/turn-plan.js";
 import { MissingObjectError, type Store } from "../store/store.js";
 import { inlineBytes, readUpload } from "../store/uploads.js";
+import { schemaForVendor } from "./answer-schema.js";
 
 const PART_BYTES = 512 * 1024;
 
@@ -28,6 +30,11 @@ function messageOf({ plan, going_on, recovery_point }: Lease, callsSince: readon
   return going_on.save_point ? notice : `${prompt}\n\n${notice}`;
 }
 
+/** The request's, or else the agent's. Only a model's turn has one. */
+export function outputSchemaOf({ plan }: Lease): JsonObject | undefined {
+  return plan.git || plan.as_script ? undefined : (plan.output_schema ?? plan.agent.output_schema);
+}
+
 export function turnRequest(
   lease: Lease,
   network: TurnNetwork,
@@ -35,7 +42,8 @@ export function turnRequest(
   steering: readonly Steering[],
 ): TakeTurn {
   const answer = lease.going_on?.answer;
-  const { agent_id, agent, as_script, stdin, output_schema } = lease.plan;
+  const { agent_id, agent, as_script, stdin } = lease.plan;
+  const schema = outputSchemaOf(lease);
   return {
     op: "turn",
     run_id: lease.run_id,
@@ -49,7 +57,7 @@ export function turnRequest(
     as_script,
     git: lease.plan.git,
     network,
-    output_schema: output_schema ?? agent.output_schema ?? null,
+    output_schema: schema ? schemaForVendor(schema) : null,
     stdin_bytes: stdin?.size ?? 0,
     attachments: attachmentsOf(lease).map((item) => ({
       name: item.name,

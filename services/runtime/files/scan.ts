@@ -75,6 +75,8 @@ export interface TreeRules {
   readonly maxEntries: number;
   /** The setting that `maxBytes` comes from. */
   readonly setting: string;
+  /** How else to make the tree fit, if not by excluding files. */
+  readonly remedy?: string;
   /** Whole paths that are left out so that the rest fits. */
   readonly surplus?: ReadonlySet<ByteString>;
 }
@@ -192,7 +194,7 @@ class Scan {
 
   /** Undefined where the entry is not to be kept. */
   private inspect(path: ByteString, known: Stats | undefined): Stats | undefined {
-    const { root, isExcluded, maxBytes, maxEntries, setting } = this.rules;
+    const { root, isExcluded, maxBytes, maxEntries, setting, remedy = "Exclude some" } = this.rules;
     if (path.length - root.length - 1 > MAX_PATH_BYTES) return this.skip(path, "its path is too long");
     const stats = known ?? lstatSync(native(path));
     if (isExcluded?.(path.slice(root.length + 1), stats.isDirectory())) return undefined;
@@ -204,7 +206,7 @@ class Scan {
     if (++this.entries > maxEntries || this.bytes > maxBytes) {
       const [what, raise] =
         this.bytes > maxBytes ? [`${maxBytes / MiB} MiB`, setting] : [`${maxEntries} files`, "limits.files"];
-      throw tooLarge(root, `holds more than ${what}. Exclude some, or raise the agent's ${raise}.`);
+      throw tooLarge(root, `holds more than ${what}. ${remedy}, or raise the agent's ${raise}.`);
     }
     return stats;
   }

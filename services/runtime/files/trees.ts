@@ -213,9 +213,13 @@ function rulesFor(
 ): Array<Omit<TreeRules, "writes">> {
   const rules = (root: string, maxBytes: number, setting: string, isExcluded?: TreeRules["isExcluded"]) =>
     ({ root, maxBytes, maxEntries: limits.entries, setting: `limits.${setting}`, isExcluded }) as const;
+  const conversation = (id: string): Omit<TreeRules, "writes"> => ({
+    ...rules(conversationFolder(id), limits.conversation_bytes, "runtime_mb"),
+    remedy: "That is the agent's conversation. Send new_conversation",
+  });
   return [
     rules(computerPaths.workspace, limits.workspace_bytes, "workspace_mb", workspaceExcluder(exclude)),
     rules(computerPaths.home, limits.home_bytes, "home_mb", homeExcluder(exclude, keptCaches)),
-    ...(agentId === undefined ? [] : [rules(conversationFolder(agentId), limits.conversation_bytes, "runtime_mb")]),
+    ...(agentId === undefined ? [] : [conversation(agentId)]),
   ];
 }
