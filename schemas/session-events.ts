@@ -54,6 +54,7 @@ export type Adoption = z.infer<typeof Adoption>;
 export const Step = z.object({
   index: Count,
   name: z.string(),
+  agent: z.string().optional(),
   /** How often the workflow has looped back, by the index of the step that sent it. */
   loops: z.array(Count),
   /** Whether a person must confirm the step before it runs. */

@@ -9,7 +9,7 @@ import { stepResultsOf, transcriptOf } from "../../shared/session/run-record.js"
 import { findTurn, type Turn } from "../../shared/session/state.js";
 import { steeringOf } from "../../shared/session/steering.js";
 import { type CommitterParts, type Outgoing, publishRunEvents } from "./parts.js";
-import { recordOf, sandboxMetadata } from "./record.js";
+import { answerOf, recordOf, sandboxMetadata, stepMetrics } from "./record.js";
 import { RunStream } from "./run-stream.js";
 import { endsInSilence, NO_ANSWER } from "./silence.js";
 import type { EndingRows } from "./tables.js";
@@ -75,7 +75,10 @@ async function decideAndRecord(
     const sandbox = sandboxMetadata(locked, turn, event, verified);
     const isSilent = !event.failure && turn.report?.structured_output === undefined && endsInSilence(said);
     if (isSilent) stream.output(NO_ANSWER);
-    if (turn.step && turn.attempt) stream.endStep(transcript.content, event.failure?.message, sandbox);
+    if (turn.step && turn.attempt) {
+      const metrics = stepMetrics(locked, turn, soFar.usage, said);
+      stream.endStep(answerOf(turn, event.failure, transcript), event.failure?.message, sandbox, metrics);
+    }
     if (event.type === "step.ended") continue;
     const step_results = stepResultsOf([...said, ...stream.events]);
     const steering = steeringOf(said);

@@ -1,13 +1,15 @@
 /** What is recorded of a run that has ended. */
+import type { Failure } from "../../schemas/errors.js";
 import { harnesses } from "../../schemas/harnesses.js";
 import type { CommitterWork } from "../../schemas/internal.js";
 import { KiB } from "../../schemas/limits.js";
 import type { Usage } from "../../schemas/output.js";
+import type { RunEvent } from "../../schemas/run-events.js";
 import type { FactOf } from "../../schemas/session-events.js";
 import { encodedSize } from "../../shared/base/codec.js";
 import { isRetryable } from "../../shared/session/decide-retry.js";
 import type { LockedSession } from "../../shared/session/ledger.js";
-import { inputOf, type RunRecord, type Transcript } from "../../shared/session/run-record.js";
+import { inputOf, type RunRecord, stepResultsOf, type Transcript } from "../../shared/session/run-record.js";
 import type { Turn } from "../../shared/session/state.js";
 import type { RunSoFar } from "./tables.js";
 
@@ -74,6 +76,11 @@ export function sandboxMetadata(
   };
 }
 
+/** A structured answer stands in the place of the words. */
+export function answerOf({ report }: Turn, failure: Failure | null | undefined, { content }: Transcript): string {
+  return failure || report?.structured_output === undefined ? content : JSON.stringify(report.structured_output);
+}
+
 export function recordOf(
   { session, now }: LockedSession,
   turn: Turn,
@@ -83,7 +90,7 @@ export function recordOf(
   const { agno_component_version: _, ...metadata } = request.metadata ?? {};
   const version = turn.attempt?.terms.version ?? turn.component.version;
   const structured_output = failure ? undefined : turn.report?.structured_output;
-  const said = structured_output === undefined ? transcript.content : JSON.stringify(structured_output);
+  const said = answerOf(turn, failure, transcript);
   return {
     run_id: turn.run_id,
     session_id: session.id,
@@ -106,6 +113,17 @@ export function recordOf(
       retryable: failure ? isRetryable(failure.code) : undefined,
     },
   };
+}
+
+/** Usage is kept by run, so a step's is what the other steps have not used. The steps thus add up to the run. */
+export function stepMetrics({ now }: LockedSession, turn: Turn, usage: Usage, said: readonly RunEvent[]): object {
+  const others = stepResultsOf(said)?.filter(({ step_name }) => step_name !== turn.step?.name) ?? [];
+  const rest = (name: string, ofRun: number): number => {
+    const left = others.reduce((amount, { metrics }) => amount - (metrics?.[name] ?? 0), ofRun);
+    return Math.max(0, Number(left.toFixed(9)));
+  };
+  const own = Object.fromEntries(Object.entries(usage).map(([name, count]) => [name, rest(name, count)]));
+  return metricsOf(own as Usage, rest("duration", (now - turn.created_at) / 1000) * 1000);
 }
 
 /** Zero counts are left out, as AgentOS does. */

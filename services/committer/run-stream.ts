@@ -14,7 +14,7 @@ import { STEERING_UNDELIVERED, TURN_STEERED } from "../../shared/session/steerin
 import type { Cursor } from "./tables.js";
 
 export type Ending = Pick<RunRecord, "status" | "content" | "error_type" | "metrics" | "structured_output"> &
-  Partial<Pick<RunRecord, "metadata">> & { readonly reason?: string };
+  Partial<Pick<RunRecord, "metadata" | "step_results">> & { readonly reason?: string };
 
 export class RunStream {
   readonly events: RunEvent[] = [];
@@ -117,20 +117,27 @@ export class RunStream {
   }
 
   /** `content` is what the step said, and `error` why it failed. */
-  endStep(content: string, error: string | undefined, sandbox: object): void {
+  endStep(content: string, error: string | undefined, sandbox: object, metrics: object): void {
     this.openWorkflow();
     // A step whose computer never started has said nothing: `content` is then that of the step before.
     const said = this.turn.attempts === 0 ? "" : abridge(content);
     this.add("StepOutput", { content: said, success: error === undefined });
-    this.add(error === undefined ? "StepCompleted" : "StepError", { content: said, error, metadata: { sandbox } });
+    this.add(error === undefined ? "StepCompleted" : "StepError", {
+      content: said,
+      error,
+      executor_name: this.turn.step?.agent,
+      metrics,
+      metadata: { sandbox },
+    });
   }
 
-  end({ status, content, reason, error_type, metrics, metadata, structured_output }: Ending): void {
+  end(ending: Ending): void {
+    const { status, content, reason, error_type, metadata, structured_output } = ending;
     const room = limits.finalContentBytes / (structured_output === undefined ? 1 : 2);
     const fields = {
       content: cutToBytes(content, room),
       content_type: "str",
-      metrics: shownMetrics(this.turn.component, metrics),
+      metrics: shownMetrics(this.turn.component, ending),
       metadata,
       structured_output,
     };

@@ -68,7 +68,7 @@ export function runOutput(run: RunRecord): RunOutput {
     [`${component.type}_id`]: component.id,
     [`${component.type}_name`]: component.name,
     status: shownStatus(run),
-    metrics: shownMetrics(component, run.metrics),
+    metrics: shownMetrics(component, run),
     user_id: user_id ?? undefined,
     content_type: "str",
     reasoning_content: reasoning_content || undefined,

@@ -36,9 +36,17 @@ export interface RunRecord {
   readonly warning?: string;
 }
 
-/** agno's Python client cannot read a workflow's metrics without `steps`. Usage is kept by run, so that is empty. */
-export function shownMetrics({ type }: Component, metrics: RunRecord["metrics"]): Record<string, unknown> | undefined {
-  return metrics && type === "workflow" ? { ...metrics, steps: {} } : metrics;
+/** A workflow's also has each step's share, without which agno's Python client cannot read it. */
+export function shownMetrics(
+  { type }: Component,
+  { metrics, step_results = [] }: Pick<RunRecord, "metrics" | "step_results">,
+): Record<string, unknown> | undefined {
+  if (!metrics || type !== "workflow") return metrics;
+  const steps = step_results.map(({ step_name, executor_name = step_name, metrics: own }) => [
+    step_name,
+    { step_name, executor_type: "agent", executor_name, metrics: own ?? null },
+  ]);
+  return { ...metrics, steps: Object.fromEntries(steps) };
 }
 
 export interface StepOutcome {
@@ -46,13 +54,18 @@ export interface StepOutcome {
   readonly content: string;
   readonly success: boolean;
   readonly error?: string;
+  /** The step's agent. */
+  readonly executor_name?: string;
+  /** Of all its rounds, with its waits. */
+  readonly metrics?: Record<string, number>;
 }
 
 export function stepResultsOf(events: Iterable<RunEvent>): StepOutcome[] | undefined {
   const results = new Map<unknown, StepOutcome>();
-  for (const { event, step_name, content = "", error } of events) {
+  for (const { event, step_name, content = "", error, executor_name, metrics } of events) {
     if (event !== "StepCompleted" && event !== "StepError") continue;
-    results.set(step_name, { step_name, content, success: error === undefined, error } as StepOutcome);
+    const result = { step_name, content, success: error === undefined, error, executor_name, metrics };
+    results.set(step_name, result as StepOutcome);
   }
   return results.size > 0 ? [...results.values()] : undefined;
 }

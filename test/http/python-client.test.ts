@@ -41,8 +41,12 @@ test("it can read a workflow that pauses and ends, streamed or fetched", async (
 
   expect([paused.status, ended.status, after.at(-1).event]).toEqual(["PAUSED", "COMPLETED", "WorkflowCompleted"]);
   for (const shown of [paused, ended, ...before, ...after]) Workflow.parse(shown);
-  for (const { metrics } of [ended, after.at(-1)])
-    expect(metrics).toMatchObject({ steps: {}, duration: expect.any(Number) });
+  const step = (step_name) => ({ step_name, executor_type: "agent", executor_name: "shell" });
+  for (const { metrics } of [ended, after.at(-1)]) {
+    const { first, second } = metrics.steps;
+    expect([first, second]).toMatchObject([step("first"), step("second")]);
+    expect(first.metrics.duration + second.metrics.duration).toBeCloseTo(metrics.duration, 2);
+  }
   const unknown = [...before, ...after].map(({ event }) => event).filter((name) => !KNOWN_EVENTS.test(name));
   expect(unknown).toEqual(["WorkflowContinued"]);
 });

@@ -16,7 +16,7 @@ export interface StepResult {
 
 export function stepAt({ steps }: WorkflowSettings, index: number, loops = steps.map(() => 0)): Step | null {
   const step = steps[index];
-  return step ? { index, name: step.name, loops, confirm: step.confirm } : null;
+  return step ? { index, name: step.name, agent: step.agent, loops, confirm: step.confirm } : null;
 }
 
 export function routeFrom(workflow: WorkflowSettings, step: Step): Terms["route"] {
