@@ -1,11 +1,13 @@
 /** Claims the threads that are due, and holds each claim for the length of one look. Any number may run. */
+
 import { isForgeTrigger } from "../../schemas/settings/triggers.js";
 import { InFlight, type Loop, repeat } from "../../shared/base/async.js";
 import { describeError } from "../../shared/base/errors.js";
+import { watchClock } from "../../shared/db/clock-watch.js";
 import { ForgeError } from "../../shared/forge/api.js";
 import { reportTo } from "../../shared/service/service.js";
 import { type LookParts, lookAt } from "./look.js";
-import { claimThreads, type Followed, forget, postpone, release, renewClaim } from "./threads.js";
+import { claimThreads, type Followed, forget, postpone, release, renewClaim, retimeThreads } from "./threads.js";
 
 const CONCURRENCY = 8;
 const POLL_MS = 200;
@@ -46,9 +48,10 @@ export function followThreads(parts: LookParts): Loop {
   };
 
   const claiming = repeat(POLL_MS, claimDue, report);
+  const clock = triggers.length > 0 ? watchClock(db, () => retimeThreads(db, claimMs), report) : undefined;
   return {
     stop: async () => {
-      await claiming.stop();
+      await Promise.all([claiming.stop(), clock?.stop()]);
       for (const look of running) look.abort(new Error("The service is stopping."));
       await looks.idle();
     },

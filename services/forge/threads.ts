@@ -60,6 +60,16 @@ export function claimThreads(db: Queryable, triggers: string[], count: number, f
   );
 }
 
+/** After the database's clock has stepped back. A look may come early, but no claim ends sooner than a new one would. */
+export async function retimeThreads(db: Queryable, claimMs: number): Promise<void> {
+  await db.query(
+    `update forge_threads set claimed_until = least(claimed_until, now_ms() + $1),
+       due_at = case when due_at > now_ms() then now_ms() else due_at end
+     where greatest(due_at, claimed_until) > now_ms()`,
+    [claimMs],
+  );
+}
+
 /** Throws `ClaimLost`. */
 async function change(db: Queryable, { id, claim }: Followed, changes: string, values: unknown[]): Promise<void> {
   const sql = `update forge_threads set ${changes} where id = $1 and claim = $2 returning id`;

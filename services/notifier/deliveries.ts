@@ -2,8 +2,7 @@
 
 import type { Component, SessionEvent } from "../../schemas/session-events.js";
 import type { WebhookEventType, WebhookSettings } from "../../schemas/settings/operations.js";
-import { KeyedQueue, type Loop, repeat } from "../../shared/base/async.js";
-import { ClockWatch } from "../../shared/db/clock-watch.js";
+import { KeyedQueue } from "../../shared/base/async.js";
 import type { Database } from "../../shared/db/database.js";
 import type { RunRecord } from "../../shared/session/run-record.js";
 
@@ -20,7 +19,6 @@ export interface Delivery {
 }
 
 export const MAX_CONTENT_CHARS = 16_384;
-const WATCH_CLOCK_MS = 250;
 
 /** A record may have tens of megabytes, so the process holds one at a time. */
 const recordReads = new KeyedQueue();
@@ -98,12 +96,6 @@ export async function postpone(db: Database, delivery: Delivery, forMs: number, 
 }
 
 /** When the database's clock steps back, so do the times at which deliveries are due. One may then be tried early. */
-export function watchClock(db: Database, report: (error: unknown) => void): Loop {
-  const readNow = async (): Promise<number> => (await db.query<{ now: number }>("select now_ms() as now"))[0]?.now ?? 0;
-  const clock = new ClockWatch(readNow);
-  const look = (): Promise<void> =>
-    clock.look(
-      async (step) => void (await db.query("update webhook_deliveries set due_at = due_at - $1", [step().step_ms])),
-    );
-  return repeat(WATCH_CLOCK_MS, look, report);
+export async function retimeDeliveries(db: Database, stepMs: number): Promise<void> {
+  await db.query("update webhook_deliveries set due_at = due_at - $1", [stepMs]);
 }

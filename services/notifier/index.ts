@@ -1,8 +1,9 @@
 import type { Settings } from "../../schemas/settings/index.js";
+import { watchClock } from "../../shared/db/clock-watch.js";
 import { openDatabase } from "../../shared/db/database.js";
 import { Outbound } from "../../shared/outbound/outbound.js";
 import { createLog, type Running, reportTo, startService } from "../../shared/service/service.js";
-import { registerWebhooks, watchClock } from "./deliveries.js";
+import { registerWebhooks, retimeDeliveries } from "./deliveries.js";
 import { Sender } from "./sender.js";
 
 /** Sends webhooks. It needs only Postgres, so nothing that NATS loses can lose a delivery. */
@@ -13,7 +14,8 @@ export function startNotifier(settings: Settings): Promise<Running> {
     onStop(() => db.close());
     const dropped = await registerWebhooks(db, settings.webhooks);
     if (dropped > 0) log.warn({ dropped }, "dropped the deliveries of webhooks that are no longer configured");
-    if (Object.keys(settings.webhooks).length > 0) onStop(watchClock(db, reportTo(log)).stop);
+    if (Object.keys(settings.webhooks).length > 0)
+      onStop(watchClock(db, (stepMs) => retimeDeliveries(db, stepMs), reportTo(log)).stop);
     const outbound = new Outbound(settings.egress);
     onStop(() => outbound.close());
     const senders = Object.entries(settings.webhooks).map(

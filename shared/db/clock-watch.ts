@@ -1,5 +1,8 @@
 /** Notices that the database's clock has stepped back. All that was due before would then wait for that much longer. */
 
+import { type Loop, repeat } from "../base/async.js";
+import type { Queryable } from "./database.js";
+
 export interface ClockStep {
   /** Zero if it is not known. */
   readonly step_ms: number;
@@ -11,6 +14,7 @@ export interface ClockStep {
 const MIN_STEP_MS = 100;
 /** By then, every transaction that had read the old clock has ended. */
 const SETTLE_MS = 15_000;
+const WATCH_MS = 250;
 
 export class ClockWatch {
   private last: { readonly time: number; readonly askedAt: number } | undefined;
@@ -42,4 +46,14 @@ export class ClockWatch {
     this.step_ms = 0;
     this.last = { time, askedAt };
   }
+}
+
+/** For a table of due times. Every process that watches it calls `mend` for the same step. */
+export function watchClock(
+  db: Queryable,
+  mend: (stepMs: number) => Promise<unknown>,
+  report: (error: unknown) => void,
+): Loop {
+  const clock = new ClockWatch(async () => (await db.query<{ now: number }>("select now_ms() as now"))[0]?.now ?? 0);
+  return repeat(WATCH_MS, () => clock.look(async (step) => void (await mend(step().step_ms))), report);
 }

@@ -53,7 +53,8 @@ export class Credentials {
   async claimRefresh(userId: string, { kind, name }: Named, updatedAt: number, forMs: number): Promise<boolean> {
     const claimed = await this.db.query(
       `update credentials set refreshing_until = now_ms() + $5
-       where (user_id, kind, name, updated_at) = ($1, $2, $3, $4) and refreshing_until < now_ms() returning 1`,
+       where (user_id, kind, name, updated_at) = ($1, $2, $3, $4)
+         and now_ms() not between refreshing_until - $5 and refreshing_until returning 1`,
       [userId, kind, name, updatedAt, forMs],
     );
     return claimed.length > 0;

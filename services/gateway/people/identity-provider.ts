@@ -93,7 +93,8 @@ export class IdentityProvider {
       const [person] = await db.query<Row>(
         `with claimed as (
            update people set refreshing_until = now_ms() + $2
-           where id = $1 and confirmed_until < now_ms() and refreshing_until < now_ms() and refresh_token is not null
+           where id = $1 and confirmed_until < now_ms() and refresh_token is not null
+             and now_ms() not between refreshing_until - $2 and refreshing_until
            returning 1)
          select subject, refresh_token, now_ms() - confirmed_until as overdue_ms, exists (select from claimed) as is_mine
          from people where id = $1`,

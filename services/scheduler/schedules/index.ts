@@ -1,10 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { subjects } from "../../../schemas/subjects.js";
 import { InFlight, type Loop, repeat } from "../../../shared/base/async.js";
+import { watchClock } from "../../../shared/db/clock-watch.js";
 import type { Connections } from "../../../shared/service/connections.js";
 import { changeSchedule } from "./commands.js";
 import { fireDue } from "./firing.js";
-import { claimDue, drive, settle } from "./runs.js";
+import { claimDue, drive, retimeFirings, settle } from "./runs.js";
 
 const TICK_MS = 500;
 const MAX_SENDING = 64;
@@ -24,6 +25,7 @@ export function runSchedules({ db, bus, deployment, report }: Connections): Loop
   const loops = [
     bus.serve(subjects.schedule, {}, (command) => changeSchedule(parts, command)),
     repeat(TICK_MS, tick, report),
+    watchClock(db, () => retimeFirings(parts), report),
   ];
   return {
     stop: async () => {

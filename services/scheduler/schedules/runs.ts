@@ -44,6 +44,15 @@ export function claimDue({ db }: ScheduleParts, count: number): Promise<DueFirin
   );
 }
 
+/** After the database's clock has stepped back. A retry may come early, and a timeout starts anew at worst. */
+export async function retimeFirings({ db }: ScheduleParts): Promise<void> {
+  await db.query(
+    `update firings set due_at = least(due_at, now), triggered_at = least(triggered_at, now),
+       deadline_at = deadline_at - greatest(0, triggered_at - now)
+     from (select now_ms() as now) clock where due_at is not null`,
+  );
+}
+
 /** Sends the firing's request, or cancels its run if its time is up. */
 export async function drive(parts: ScheduleParts, firing: DueFiring, stopping: AbortSignal): Promise<void> {
   const { db, bus } = parts;
