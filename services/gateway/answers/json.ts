@@ -13,6 +13,7 @@ const IDS_AT_ONCE = 32;
 /** Reserved until a value's size is known. A run's record is the largest, and its answer says most of it twice. */
 const LARGE_BYTES = 32 * MiB;
 const SLICE_BYTES = 64 * KiB;
+const JSON_TYPE = "application/json; charset=utf-8";
 
 /** For each id whose stored value has at most `maxBytes`, the items that it adds to the answer. */
 export type ReadItems = (ids: readonly string[], maxBytes: number) => Promise<ReadonlyMap<string, readonly unknown[]>>;
@@ -23,6 +24,28 @@ export function fits(column: string, maxBytes: string): string {
     else octet_length(${column}::text) <= ${maxBytes} end`;
 }
 
+async function* arrayOf(reply: FastifyReply, ids: readonly string[], read: ReadItems): AsyncGenerator<Buffer | string> {
+  yield "[";
+  let separator = "";
+  for (let start = 0; start < ids.length; start += IDS_AT_ONCE) {
+    const batch = ids.slice(start, start + IDS_AT_ONCE);
+    const small = await read(batch, SMALL_BYTES);
+    for (const id of batch) {
+      const items = small.get(id);
+      const readLarge = async (): Promise<string> => joined((await read([id], ANY_SIZE)).get(id));
+      let isFirstPiece = true;
+      for await (const piece of items ? [joined(items)] : inRoom(reply, readLarge)) {
+        if (piece.length === 0) continue;
+        if (isFirstPiece) yield separator;
+        isFirstPiece = false;
+        separator = ",";
+        yield piece;
+      }
+    }
+  }
+  yield "]";
+}
+
 /** Sends the ids' items as an array. With `within`, that is the last field of an object. */
 export function sendList(
   reply: FastifyReply,
@@ -30,26 +53,27 @@ export function sendList(
   read: ReadItems,
   within?: { readonly fields: object; readonly as: string },
 ): Promise<FastifyReply> {
+  if (within) return sendLists(reply, { [within.as]: ids }, read, within.fields);
+  return sendText(reply, arrayOf(reply, ids, read));
+}
+
+/** Sends an object that has `fields`, and then an array for each list of ids. */
+export function sendLists(
+  reply: FastifyReply,
+  lists: Record<string, readonly string[]>,
+  read: ReadItems,
+  fields: object = {},
+): Promise<FastifyReply> {
   async function* text(): AsyncGenerator<Buffer | string> {
-    yield within ? JSON.stringify({ ...within.fields, [within.as]: [] }).slice(0, -2) : "[";
-    let separator = "";
-    for (let start = 0; start < ids.length; start += IDS_AT_ONCE) {
-      const batch = ids.slice(start, start + IDS_AT_ONCE);
-      const small = await read(batch, SMALL_BYTES);
-      for (const id of batch) {
-        const items = small.get(id);
-        const readLarge = async (): Promise<string> => joined((await read([id], ANY_SIZE)).get(id));
-        let isFirstPiece = true;
-        for await (const piece of items ? [joined(items)] : inRoom(reply, readLarge)) {
-          if (piece.length === 0) continue;
-          if (isFirstPiece) yield separator;
-          isFirstPiece = false;
-          separator = ",";
-          yield piece;
-        }
-      }
+    const opening = JSON.stringify(fields).slice(0, -1);
+    yield opening;
+    let separator = opening === "{" ? "" : ",";
+    for (const [name, ids] of Object.entries(lists)) {
+      yield `${separator}${JSON.stringify(name)}:`;
+      yield* arrayOf(reply, ids, read);
+      separator = ",";
     }
-    yield within ? "]}" : "]";
+    yield "}";
   }
   return sendText(reply, text());
 }
@@ -76,10 +100,11 @@ export async function sendItem(
 }
 
 export function sendLarge(reply: FastifyReply, read: () => Promise<unknown>): Promise<FastifyReply> {
-  return sendText(
-    reply,
-    inRoom(reply, async () => JSON.stringify(await read())),
-  );
+  return sendLargeText(reply, JSON_TYPE, async () => JSON.stringify(await read()));
+}
+
+export function sendLargeText(reply: FastifyReply, type: string, read: () => Promise<string>): Promise<FastifyReply> {
+  return sendText(reply, inRoom(reply, read), type);
 }
 
 function joined(items: readonly unknown[] = []): string {
@@ -99,10 +124,14 @@ async function* inRoom(reply: FastifyReply, read: () => Promise<string>): AsyncG
 }
 
 /** A failure in the first batch is an ordinary error. A later one cuts the connection, so no part looks whole. */
-async function sendText(reply: FastifyReply, text: AsyncIterable<Buffer | string>): Promise<FastifyReply> {
+async function sendText(
+  reply: FastifyReply,
+  text: AsyncIterable<Buffer | string>,
+  type = JSON_TYPE,
+): Promise<FastifyReply> {
   const parts = batched(text);
   const first = await parts.next();
   const body = Readable.from(parts, { objectMode: false });
   if (!first.done) body.unshift(first.value);
-  return reply.type("application/json; charset=utf-8").send(body);
+  return reply.type(type).send(body);
 }

@@ -7,7 +7,7 @@ import { edit, moveProject } from "./decide.js";
 import { STATUS_PAGE, writePlaybook } from "./playbooks.js";
 import { beginChange, change, readRow } from "./records.js";
 import { params, person, route } from "./route-options.js";
-import { listRecords, shown } from "./shown.js";
+import { sendRecords, shown } from "./shown.js";
 import type { Kind } from "./state.js";
 
 const SCOPES = { product: "products", project: "projects", task: "tasks", source: "products" };
@@ -16,8 +16,8 @@ const SCOPES = { product: "products", project: "projects", task: "tasks", source
 function commonRoutes(app: App, gateway: Gateway, kind: Kind): void {
   const { db } = gateway;
   const [all, scope] = [`/company/${kind}s`, SCOPES[kind]];
-  app.get(all, route(`${scope}:read`, `List the ${kind}s`, { querystring: company.RecordsQuery }), ({ query }) =>
-    listRecords(db, kind, query),
+  app.get(all, route(`${scope}:read`, `List the ${kind}s`, { querystring: company.RecordsQuery }), ({ query }, reply) =>
+    sendRecords(db, reply, kind, query),
   );
   if (kind !== "task") {
     const get = route(`${scope}:read`, `Get a ${kind}`, { params, querystring: company.RecordQuery });

@@ -1,7 +1,9 @@
 /** Records as the routes answer with them. */
-import { type Attention, type RecordsQuery, type Task, TaskState } from "../../../schemas/company.js";
-import type { Page } from "../../../schemas/http/common.js";
+
+import type { FastifyReply } from "fastify";
+import { Attention, type RecordsQuery, TaskState } from "../../../schemas/company.js";
 import type { Queryable } from "../../../shared/db/database.js";
+import { fits, type ReadItems, sendLists, sendPage } from "../answers/json.js";
 import { Parameters, readPage } from "../lists/paging.js";
 import { movesOf, PROJECT_MOVES } from "./decide.js";
 import { ROWS, type Row } from "./records.js";
@@ -26,29 +28,46 @@ export function shown({ kind, record, deleted_at, counts }: Row): object {
   }
 }
 
-export async function listRecords(db: Queryable, kind: Kind, query: RecordsQuery): Promise<Page<object>> {
+/** A Task with its evidence and history can have a megabyte. */
+function recordItems(db: Queryable): ReadItems {
+  return async (ids, maxBytes) => {
+    const rows = await db.query<Row>(`${ROWS} where id = any ($1) and ${fits("record", "$2")}`, [ids, maxBytes]);
+    return new Map(rows.map((row) => [row.record.id, [shown(row)]]));
+  };
+}
+
+export async function sendRecords(
+  db: Queryable,
+  reply: FastifyReply,
+  kind: Kind,
+  query: RecordsQuery,
+): Promise<FastifyReply> {
   const { product_id, project_id, state, include_deleted } = query;
   const parameters = new Parameters();
   const wanted = parameters.where({ "product_id =": product_id, "project_id =": project_id, "state =": state });
-  const source = `${ROWS} where kind = '${kind}' and ${wanted} and ${include_deleted ? "true" : "deleted_at is null"}`;
-  const { data, meta } = await readPage<Row>(
-    db,
-    { parameters, sources: [source], orderBy: ["created_at", "id"] },
-    query,
-  );
-  return { data: data.map(shown), meta };
+  const source = `select id, created_at from company_records
+    where kind = '${kind}' and ${wanted} and ${include_deleted ? "true" : "deleted_at is null"}`;
+  const listing = { parameters, sources: [source], orderBy: ["created_at", "id"] };
+  const { data, meta } = await readPage<{ id: string }>(db, listing, query);
+  const ids = data.map(({ id }) => id);
+  return sendPage(reply, ids, recordItems(db), meta);
 }
 
 /** The oldest of each kind. */
-export async function readAttention(db: Queryable, productId: string | undefined): Promise<Attention> {
-  const oldest = async (needs: keyof Attention): Promise<Task[]> => {
+export async function sendAttention(
+  db: Queryable,
+  reply: FastifyReply,
+  productId: string | undefined,
+): Promise<FastifyReply> {
+  const lists: Record<string, string[]> = {};
+  for (const needs of Object.keys(Attention.shape)) {
     const parameters = new Parameters();
     const wanted = parameters.where({ "needs =": needs, "product_id =": productId });
-    const rows = await db.query<Row>(
-      `${ROWS} where ${wanted} and deleted_at is null order by created_at limit ${MAX_ATTENTION}`,
+    const rows = await db.query<{ id: string }>(
+      `select id from company_records where ${wanted} and deleted_at is null order by created_at limit ${MAX_ATTENTION}`,
       parameters.values,
     );
-    return rows.map(shown) as Task[];
-  };
-  return { proposals: await oldest("proposals"), in_review: await oldest("in_review"), failed: await oldest("failed") };
+    lists[needs] = rows.map(({ id }) => id);
+  }
+  return sendLists(reply, lists, recordItems(db));
 }

@@ -16,7 +16,7 @@ import { lookAtPullRequest } from "./merges.js";
 import { proposeTask } from "./proposals.js";
 import { change, readRow } from "./records.js";
 import { params, person, route } from "./route-options.js";
-import { readAttention, shown } from "./shown.js";
+import { sendAttention, shown } from "./shown.js";
 import { advanceQuietly } from "./task-runs.js";
 import { startTask, transitionTask } from "./task-start.js";
 
@@ -81,8 +81,8 @@ export function taskRoutes(app: App, gateway: Gateway, { max_proposals }: Compan
   );
 
   const attention = { querystring: z.object({ product_id: OptionalId }) };
-  app.get("/company/attention", route("tasks:read", "The tasks that need a person", attention), ({ query }) =>
-    readAttention(db, query.product_id),
+  app.get("/company/attention", route("tasks:read", "The tasks that need a person", attention), ({ query }, reply) =>
+    sendAttention(db, reply, query.product_id),
   );
 
   runRoutes(app, gateway);

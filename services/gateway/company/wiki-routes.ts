@@ -1,9 +1,11 @@
 /** Playbooks, and the log of decisions. */
+
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { type Decision, NewDecision, PagePath, PageWrite, RecordsQuery } from "../../../schemas/company.js";
 import { blankAsAbsent } from "../../../schemas/http/common.js";
 import { Id } from "../../../schemas/ids.js";
+import { sendLarge } from "../answers/json.js";
 import type { App, Gateway } from "../context.js";
 import { Parameters, readPage } from "../lists/paging.js";
 import { listPages, OF_COMPANY, readPlaybook, STATUS_PAGE, writePlaybook } from "./playbooks.js";
@@ -38,12 +40,16 @@ export function wikiRoutes(app: App, { db }: Gateway): void {
   }
 
   const querystring = RecordsQuery.pick({ limit: true, page: true, sort_order: true, product_id: true });
-  app.get("/company/decisions", route("products:read", "List the decisions", { querystring }), async ({ query }) => {
-    const parameters = new Parameters();
-    const sources = [`select * from company_decisions where ${parameters.where({ "product_id =": query.product_id })}`];
-    const page = await readPage<DecisionRow>(db, { parameters, sources, orderBy: ["created_at", "id"] }, query);
-    return { ...page, data: page.data.map(decisionOf) };
-  });
+  app.get("/company/decisions", route("products:read", "List the decisions", { querystring }), ({ query }, reply) =>
+    sendLarge(reply, async () => {
+      const parameters = new Parameters();
+      const sources = [
+        `select * from company_decisions where ${parameters.where({ "product_id =": query.product_id })}`,
+      ];
+      const page = await readPage<DecisionRow>(db, { parameters, sources, orderBy: ["created_at", "id"] }, query);
+      return { ...page, data: page.data.map(decisionOf) };
+    }),
+  );
 
   const log = route("products:write", "Log a decision", { body: NewDecision });
   app.post("/company/decisions", log, async ({ caller, body }, reply) => {

@@ -1,5 +1,7 @@
 /** A session's turns without their output, so that a page costs the same however much they said. */
+
 import type { Move, TurnRow, TurnsPage, TurnsQuery } from "../../../schemas/http/turns.js";
+import { MiB } from "../../../schemas/limits.js";
 import type { ComponentType, Operation } from "../../../schemas/requests.js";
 import type { RunStatus } from "../../../schemas/run-events.js";
 import type { Queryable } from "../../../shared/db/database.js";
@@ -10,13 +12,16 @@ import { noRun } from "../access.js";
 import { isoTime } from "../run-output.js";
 
 const LARGE_REQUEST_BYTES = 16_384;
+/** A page ends early once its turns' requests, with their inline attachments, have this many bytes. */
+const MAX_PAGE_BYTES = 8 * MiB;
 const MAX_MOVES = 1000;
 const LAST_NUMBER = 2 ** 31 - 1;
 
 interface Row {
   run_id: string;
   number: number;
-  request: Buffer;
+  /** Null past the page's end. */
+  request: Buffer | null;
   turn: Turn | null;
   status: RunStatus;
   component_type: ComponentType;
@@ -40,7 +45,9 @@ export async function listTurns(db: Queryable, sessionId: string, query: TurnsQu
   const last = until === undefined ? LAST_NUMBER : (await numbersOf(db, sessionId, [until])).get(until);
   if (last === undefined) throw noRun(until ?? "");
   const rows = await db.query<Row>(
-    `select a.run_id, a.session_seq - 1 as number, a.request, t.state as turn, r.status, r.component_type, r.component_id,
+    `select a.run_id, a.session_seq - 1 as number, t.state as turn, r.status, r.component_type, r.component_id,
+       case when sum(octet_length(a.request)) over (order by a.session_seq desc) <= ${MAX_PAGE_BYTES}
+         then a.request end as request,
        coalesce(t.created_at, r.created_at) as created_at, r.ended_at, r.stopped_work is not null as has_stopped_work,
        exists (select from workers where provider = t.provider and alive_until > now_ms()) as has_worker, s.cost, s.tokens
      from admissions a left join turns t using (run_id) left join runs r using (run_id),
@@ -50,7 +57,7 @@ export async function listTurns(db: Queryable, sessionId: string, query: TurnsQu
      order by a.session_seq desc limit $3`,
     [sessionId, Math.min(last, before - 1), limit + 1],
   );
-  const page = rows.slice(0, limit).map((row) => ({ row, request: decodeRequest(row.request) }));
+  const page = rows.slice(0, limit).flatMap((row) => (row.request ? { row, request: decodeRequest(row.request) } : []));
   const targets = page.flatMap(({ request }) => targetOf(request.task) ?? []);
   const [numbers, moves] = await Promise.all([numbersOf(db, sessionId, targets), readMoves(db, sessionId, last)]);
   const turns = page.reverse().map(({ row, request }): TurnRow => {
@@ -77,7 +84,7 @@ export async function listTurns(db: Queryable, sessionId: string, query: TurnsQu
       tokens: row.tokens,
     };
   });
-  return { turns, has_earlier: rows.length > limit, moves };
+  return { turns, has_earlier: rows.length > turns.length, moves };
 }
 
 function targetOf(task: Operation | undefined): string | undefined {

@@ -1,10 +1,12 @@
 /** Who has used what, and who has done what. */
+
 import { stringify } from "csv-stringify/sync";
 import { z } from "zod";
 import { EventCursor } from "../../../schemas/event-log.js";
 import { AuditPage, AuditQuery, UsagePage, UsageQuery } from "../../../schemas/http/books.js";
 import { sleep } from "../../../shared/base/async.js";
 import { RefusedError } from "../../../shared/base/errors.js";
+import { sendLargeText } from "../answers/json.js";
 import { answers } from "../api-docs.js";
 import type { App, Gateway } from "../context.js";
 import { awaitFiling, positionBefore, readAudit } from "../lists/audit.js";
@@ -33,13 +35,16 @@ export function bookRoutes(app: App, gateway: Gateway): void {
     const report = new UsageReport(db, { ...query, user_id });
     const { from, to, columns } = report;
     if (query.format === "csv" || headers.accept === "text/csv") {
-      const rows = await report.rows(0, MAX_CSV_ROWS + 1);
-      if (rows.length > MAX_CSV_ROWS)
-        throw new RefusedError("invalid_request", `That is over ${MAX_CSV_ROWS} rows. Ask for fewer days or columns.`);
-      return reply
-        .type("text/csv; charset=utf-8")
-        .header("content-disposition", `attachment; filename="usage-${from}-${to}.csv"`)
-        .send(stringify(rows, { columns, header: true, escape_formulas: true, quoted_match: /[;\t\r\n]/ }));
+      return sendLargeText(reply, "text/csv; charset=utf-8", async () => {
+        const rows = await report.rows(0, MAX_CSV_ROWS + 1);
+        if (rows.length > MAX_CSV_ROWS)
+          throw new RefusedError(
+            "invalid_request",
+            `That is over ${MAX_CSV_ROWS} rows. Ask for fewer days or columns.`,
+          );
+        reply.header("content-disposition", `attachment; filename="usage-${from}-${to}.csv"`);
+        return stringify(rows, { columns, header: true, escape_formulas: true, quoted_match: /[;\t\r\n]/ });
+      });
     }
     const { page, limit } = query;
     const [rows, total] = await Promise.all([report.rows((page - 1) * limit, limit + 1), report.total()]);
