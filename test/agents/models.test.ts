@@ -1,55 +1,18 @@
 // Routes to models, what their calls are counted as, and the caps on that.
-import { createHash, createHmac } from "node:crypto";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { isOpenAiItself } from "../../schemas/settings/models.js";
-import { EVENT_STREAM, encodeEvent } from "../../shared/proxy/bedrock.js";
 import { answerFromScript } from "../../shared/scripted-model/scripted-model.js";
+import { BEDROCK_MODEL } from "../support/bedrock.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
-import { rejection } from "../support/model.js";
-import { companyAuthority, companyProxy, json, serve } from "./servers.js";
-
-const aws = { region: "eu-west-1", access_key_id: "MADEUPACCESSKEY", secret_access_key: "made-up-aws-secret-1b7e" };
-const BEDROCK_MODEL = "eu.anthropic.claude-sonnet-4-5-20250929-v1:0";
-
-/** Signature Version 4, worked out from AWS's description and without the library that the worker uses. */
-function isSigned({ path, headers, body }) {
-  const [, scope, names, signature] = /Credential=\w+\/(\S+), SignedHeaders=(\S+), Signature=(\w+)/.exec(
-    headers.authorization,
-  );
-  const hash = (data) => createHash("sha256").update(data).digest("hex");
-  const lines = names.split(";").map((name) => `${name}:${headers[name]}\n`);
-  const canonical = ["POST", path.split("/").map(encodeURIComponent).join("/"), "", lines.join(""), names, hash(body)];
-  const text = ["AWS4-HMAC-SHA256", headers["x-amz-date"], scope, hash(canonical.join("\n"))].join("\n");
-  const parts = [scope.split("/")[0], aws.region, "bedrock", "aws4_request", text];
-  const mine = parts.reduce(
-    (key, part) => createHmac("sha256", key).update(part).digest(),
-    `AWS4${aws.secret_access_key}`,
-  );
-  return mine.toString("hex") === signature;
-}
-
-function eventsOf({ body }) {
-  return [...body.join("").matchAll(/^data: (.*)$/gm)].map(([, data]) => JSON.parse(data));
-}
+import { rejection, startModel } from "../support/model.js";
+import { companyAuthority, companyProxy, serve } from "./servers.js";
 
 const gateway = await serve(
   ({ path, body }) => answerFromScript({ path: path.replace("/llm", ""), body }),
   "llm.acme.test",
 );
-const bedrock = await serve((request) => {
-  if (!isSigned(request)) return json({ message: "The signature does not match." }, 403);
-  const stream = request.path.endsWith("-stream");
-  const sent = JSON.parse(request.body);
-  const extra = ["model", "stream"].find((key) => key in sent);
-  if (extra) return json({ message: `${extra}: Extra inputs are not permitted` }, 400);
-  if (sent.anthropic_version !== "bedrock-2023-05-31") return json({ message: "Invalid API version" }, 400);
-  const body = Buffer.from(JSON.stringify({ ...sent, model: BEDROCK_MODEL, stream }));
-  const answer = answerFromScript({ path: "/v1/messages", body });
-  return stream && answer.status === 200
-    ? { headers: { "content-type": EVENT_STREAM }, body: eventsOf(answer).map(encodeEvent) }
-    : answer;
-});
+const bedrock = await startModel();
 const proxy = await companyProxy({ "llm.acme.test:443": gateway.port });
 afterAll(() => {
   for (const server of [gateway, bedrock, proxy]) server.stop();
@@ -84,8 +47,8 @@ const deployment = useDeployment({
       routes: {
         gateway: { ...viaGateway, ca: companyAuthority.certificate },
         untrusted: viaGateway,
-        bedrock: { base_url: bedrock.url, bedrock: aws },
-        unsigned: { base_url: bedrock.url, bedrock: { ...aws, secret_access_key: "made-up-and-wrong" } },
+        bedrock: bedrock.bedrockRoute(),
+        unsigned: bedrock.bedrockRoute({ secret_access_key: "made-up-and-wrong" }),
       },
       prices: { "claude-sonnet-*": { input: 90, output: 1000 }, "gpt-5.5": { input: 90, output: 1000 } },
     },

@@ -50,7 +50,7 @@ test.runIf(hasProgram("weed"))("uses each thing once, says the cost first, and l
     await doctor({
       ...servers,
       store,
-      models: model.settings,
+      models: { ...model.settings, routes: { aws: model.bedrockRoute() } },
       upstreams: {
         tracker: { kind: "mcp", url: `${mcp.url}/mcp`, token: "made-up-token" },
         app: { kind: "git", url: `${web.url}/acme/app` },
@@ -68,11 +68,14 @@ test.runIf(hasProgram("weed"))("uses each thing once, says the cost first, and l
     "upstream acme": expect.stringMatching(/^warn: .*does not show/),
     "provider local": expect.stringMatching(/^ok/),
     claude: recalled,
+    "claude on aws": recalled,
     codex: recalled,
     "clean-up": expect.stringMatching(/^ok/),
   });
-  expect(stderr).toMatch(/This may cost:\n {2}store: .*\n {2}claude: up to about .*\$\d.*\n {2}codex: /);
-  expect([code, left, model.requests.length, await trialSchemas()]).toEqual([0, [], 6, []]);
+  expect(stderr).toMatch(
+    /This may cost:\n {2}store: .*\n {2}claude on aws: .*\n {2}claude: up to about .*\$\d.*\n {2}codex: /,
+  );
+  expect([code, left, model.requests.length, await trialSchemas()]).toEqual([0, [], 9, []]);
   const bucket = await openStore({ store: StoreSettings.parse(store) });
   onTestFinished(() => bucket.close());
   expect(await bucket.list("").next()).toMatchObject({ done: true });
@@ -94,6 +97,7 @@ test("names the cause and the remedy of each failure, with no Postgres or NATS g
         anthropic: { ...model.settings.anthropic, api_key: "stale" },
         routes: {
           down: { base_url: gone.url },
+          aws: model.bedrockRoute({ secret_access_key: "mistaken" }),
           idle: model.settings.openai,
           own: { base_url: gone.url, own_credentials: "required" },
         },
@@ -112,6 +116,7 @@ test("names the cause and the remedy of each failure, with no Postgres or NATS g
     "provider docker": expect.stringMatching(/^fail: .*Start Docker/),
     claude: expect.stringMatching(/^fail: .*refused the credentials of models.anthropic/),
     "claude on down": expect.stringMatching(/^fail: .*ECONNREFUSED.*models.routes.down/s),
+    "claude on aws": expect.stringMatching(/^fail: .*refused the credentials of models.routes.aws.*signature/),
     "codex on own": expect.stringMatching(/^warn: .*own keys/),
     "route idle": expect.stringMatching(/^warn: No agent names it/),
     "clean-up": expect.stringMatching(/^ok/),

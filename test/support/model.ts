@@ -1,8 +1,10 @@
 // The scripted model behind a real HTTP server, where the vendors would be. It records what it is sent.
+
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { answerFromScript } from "../../shared/scripted-model/scripted-model.js";
+import { answerAsBedrock, MADE_UP_AWS } from "./bedrock.js";
 
 export const MADE_UP_KEYS = { anthropic: "made-up-anthropic-key-5f1c", openai: "made-up-openai-key-9d2e" };
 
@@ -16,7 +18,8 @@ export async function startModel() {
     requests.push(request);
     let answer: unknown;
     for (const rule of rules) answer ??= await rule(request);
-    const { status, headers, body: parts } = answer ?? answerFromScript(request);
+    answer ??= request.path.startsWith("/model/") ? await answerAsBedrock(request) : answerFromScript(request);
+    const { status, headers, body: parts } = answer;
     response.writeHead(status, headers);
     try {
       for await (const part of parts) response.write(part);
@@ -33,6 +36,8 @@ export async function startModel() {
       anthropic: { base_url, api_key: MADE_UP_KEYS.anthropic },
       openai: { base_url, api_key: MADE_UP_KEYS.openai },
     },
+    /** A route on which the same server is Bedrock. */
+    bedrockRoute: (changes = {}) => ({ base_url, bedrock: { ...MADE_UP_AWS, ...changes } }),
     requestsWith: (text) => requests.filter((request) => request.text.includes(text)),
     /** `rule(request)` may wait, and may return `{status, headers, body}` in the script's place. Returns how to remove it. */
     intercept: (rule) => {
