@@ -126,7 +126,7 @@ export class RunStream {
       content: said,
       error,
       executor_name: this.turn.step?.agent,
-      metrics,
+      step_metrics: metrics,
       metadata: { sandbox },
     });
   }

@@ -8,6 +8,7 @@ import { abortable, InFlight, KeyedQueue } from "../base/async.js";
 import { describeError, errorCode, TurnFailure } from "../base/errors.js";
 import { type Cap, capsOf, describeUse, isNearlyReached, reachedCap, usedCaps } from "../books/caps.js";
 import { MODEL_CHOSEN } from "../session/run-record.js";
+import { EVENT_STREAM, withRetryableErrors } from "./bedrock.js";
 import { costOf, priceOf } from "./budget.js";
 import { type Exchange, readBody, writeBody } from "./exchange.js";
 import { type CallTarget, parseBody, parseTarget } from "./model-call.js";
@@ -98,11 +99,13 @@ export class ModelCalls {
     if (isFree || answer.status >= 300) return writeBody(exchange, answer.body);
 
     this.answered++;
-    const meter = new UsageMeter(api, answer.headers["content-type"] ?? "", body.length);
+    const type = answer.headers["content-type"] ?? "";
+    const meter = new UsageMeter(api, type, body.length);
+    const parts = type.startsWith(EVENT_STREAM) ? withRetryableErrors(answer.body) : answer.body;
     try {
       await writeBody(
         exchange,
-        metered(answer.body, meter, () => abortable(Promise.resolve(hold?.()), signal)),
+        metered(parts, meter, () => abortable(Promise.resolve(hold?.()), signal)),
       );
     } finally {
       this.count(meter, model, price);

@@ -62,7 +62,7 @@ export interface StepOutcome {
 
 export function stepResultsOf(events: Iterable<RunEvent>): StepOutcome[] | undefined {
   const results = new Map<unknown, StepOutcome>();
-  for (const { event, step_name, content = "", error, executor_name, metrics } of events) {
+  for (const { event, step_name, content = "", error, executor_name, step_metrics: metrics } of events) {
     if (event !== "StepCompleted" && event !== "StepError") continue;
     const result = { step_name, content, success: error === undefined, error, executor_name, metrics };
     results.set(step_name, result as StepOutcome);

@@ -4,11 +4,12 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { answerFromScript } from "../../shared/scripted-model/scripted-model.js";
 import { transcriptOf } from "../../shared/session/run-record.js";
 import { complete, script } from "../components/support.js";
-import { BEDROCK_MODEL } from "../support/bedrock.js";
+import { asMessagesCall } from "../support/bedrock.js";
 import { useDeployment } from "../support/deployment.js";
 import { collect, newId } from "../support/http.js";
 import { startModel } from "../support/model.js";
 
+const BEDROCK_MODEL = "eu.anthropic.claude-opus-5-6";
 const bedrock = await startModel();
 afterAll(bedrock.stop);
 
@@ -78,7 +79,9 @@ describe.concurrent.each(["claude", "codex", "bedrock"])("%s", (harness) => {
       ["model_retry", expect.stringMatching(/overloaded|capacity|503/), undefined],
       ["model_retry", expect.stringMatching(/overloaded|error occurred/), undefined],
     ]);
-    const served = calls.slice(3).map(({ text }) => Math.ceil(text.length / 4));
+    const served = calls
+      .slice(3)
+      .map((call) => Math.ceil((harness === "bedrock" ? asMessagesCall(call) : call.text).length / 4));
     expect([served.length, run.metrics.input_tokens]).toEqual([2, served[0] + served[1]]);
     expect(run.metrics.cost).toBeGreaterThan(0);
     expect(run.model).toBe(JSON.parse(calls[0].text).model ?? BEDROCK_MODEL);
@@ -86,7 +89,7 @@ describe.concurrent.each(["claude", "codex", "bedrock"])("%s", (harness) => {
 
   test.sequential("fails with the vendor's words when it refuses, once, and the session goes on", async () => {
     const { run, calls } = await take(harness, ["@say REFUSED-PART", "@fail refusal 9"], session);
-    expect(run).toMatchObject({ error_type: "harness_failed", content: expect.stringMatching(/flagged/) });
+    expect(run).toMatchObject({ error_type: "harness_failed", content: expect.stringMatching(/flagged|can't help/) });
     expect(calls.length).toBeLessThanOrEqual(2);
     expect(run.metrics.input_tokens).toBeGreaterThan(0);
     expect((await deployment.complete(harness, session, "recall")).content).not.toContain("REFUSED-PART");

@@ -60,15 +60,20 @@ async function* framesOf(parts) {
   }
 }
 
+/** Bedrock has the model, and whether to stream, in its path. */
+export function asMessagesCall({ path, text }) {
+  const [, , model, action] = path.split("/");
+  return JSON.stringify({ ...JSON.parse(text), model: decodeURIComponent(model), stream: action.endsWith("-stream") });
+}
+
 export async function answerAsBedrock(request) {
   if (!isSigned(request)) return refusal(403, "InvalidSignatureException", "The signature does not match.");
-  const [, , model, action] = request.path.split("/");
-  const stream = action.endsWith("-stream");
+  const stream = request.path.endsWith("-stream");
   const sent = JSON.parse(request.body);
   const extra = ["model", "stream"].find((key) => key in sent);
   if (extra) return invalid(`${extra}: Extra inputs are not permitted`);
   if (sent.anthropic_version !== "bedrock-2023-05-31") return invalid("Invalid API version");
-  const body = Buffer.from(JSON.stringify({ ...sent, model: decodeURIComponent(model), stream }));
+  const body = Buffer.from(asMessagesCall(request));
   const answer = answerFromScript({ path: "/v1/messages", body });
   if (answer.status === 429) return refusal(429, "ThrottlingException", "Too many requests, please wait.");
   if (answer.status === 529) return refusal(503, "ServiceUnavailableException", "The service isn't available.");
