@@ -7,17 +7,12 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { engineAnswers, openEngine } from "../../dist/services/sandbox-docker/engine.js";
 import { run } from "../prepare.mjs";
-import { ensurePackages, isRoot } from "./programs.mjs";
+import { ensureEnginePrograms, isRoot } from "./programs.mjs";
 
 export async function startPrivateEngine() {
   if (!isRoot)
     throw new Error("No Docker engine answers, and starting a private one needs root. Start Docker, or use sudo.");
-  ensurePackages({
-    "docker.io": "command -v dockerd",
-    iproute2: "command -v ip",
-    iptables: "command -v iptables",
-    runsc: "ls /usr/bin/runsc",
-  });
+  ensureEnginePrograms();
   const folder = mkdtempSync(join(tmpdir(), "turnkeep-engine-"));
   const name = basename(folder);
   const netns = `/run/netns/${name}`;

@@ -17,7 +17,9 @@ export function succeeds(script) {
 export function ensurePackages(checks) {
   const missing = Object.keys(checks).filter((name) => !succeeds(checks[name]));
   if (missing.length === 0) return;
-  const install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", ...missing];
+  // A machine of CI is thrown away, so nothing needs to reach its disk.
+  const unsynced = process.env.CI ? ["-o", "Dpkg::Options::=--force-unsafe-io"] : [];
+  const install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", ...unsynced, ...missing];
   if (!succeeds("command -v apt-get") || !(isRoot || process.stdin.isTTY || succeeds("sudo -n true"))) {
     throw new Error(`The tests need more programs. On Debian or Ubuntu: sudo ${install.join(" ")}`);
   }
@@ -26,6 +28,15 @@ export function ensurePackages(checks) {
     const [program, ...args] = [...(isRoot ? [] : ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", ...command];
     run(program, args, { stdio: ["inherit", "ignore", "inherit"] });
   }
+}
+
+export function ensureEnginePrograms() {
+  ensurePackages({
+    "docker.io": "command -v dockerd",
+    iproute2: "command -v ip",
+    iptables: "command -v iptables",
+    runsc: "ls /usr/bin/runsc",
+  });
 }
 
 /** Puts the program on PATH. Without micromamba it stays missing, and the suites that need it say so. */
@@ -44,6 +55,11 @@ export function ensureCondaProgram(program, condaPackage, packages = [condaPacka
 }
 
 export function ensureTestPrograms() {
+  ensureDebianPrograms();
+  ensureCondaPrograms();
+}
+
+export function ensureDebianPrograms() {
   process.env.PATH += `${delimiter}/usr/sbin`;
   ensurePackages({
     postgresql: "command -v initdb || ls /usr/lib/postgresql/*/bin/initdb",
@@ -59,6 +75,9 @@ export function ensureTestPrograms() {
     chromium: "command -v chromium || command -v google-chrome",
     "fonts-dejavu-core": "fc-list | grep -q .",
   });
+}
+
+export function ensureCondaPrograms() {
   ensureCondaProgram("weed", "seaweedfs");
   ensureCondaProgram("docker-compose", "docker-compose");
   ensureCondaProgram("gitea", "gitea");
