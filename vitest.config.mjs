@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
+import { builtFileOf } from "./scripts/prepare.mjs";
 
 const ALL = ["test/**/*.test.ts"];
 
@@ -26,19 +28,32 @@ class AloneFirst extends BaseSequencer {
 }
 
 // Limits for a hang, far above what any test takes. No test asserts a speed.
-const patience = { testTimeout: 180_000, hookTimeout: 180_000, expect: { poll: { timeout: 60_000, interval: 50 } } };
+const patience = { testTimeout: 180_000, hookTimeout: 180_000, expect: { poll: { timeout: 60_000, interval: 100 } } };
 
 /** Also for the benchmarks and the suites that have commands of their own. */
 export const common = { ...patience, globalSetup: "test/support/global-setup.ts", maxWorkers: 3 };
 
+/** Tests load the product as it was built, and with Node's own loader, which takes a fraction of the time of vitest's. */
+const builtProduct = {
+  name: "built-product",
+  enforce: "pre",
+  resolveId: (path, importer) => (importer && path.startsWith(".") ? builtFileOf(join(importer, "..", path)) : null),
+};
+
+const project = (test) => ({
+  plugins: [builtProduct],
+  test: { ...patience, server: { deps: { external: [/\/dist\/(schemas|shared|services|cli)\//] } }, ...test },
+});
+
 export default defineConfig({
   test: {
     ...common,
+    provide: { mayUseMemory: true },
     sequence: { sequencer: AloneFirst },
     projects: [
-      { test: { ...patience, name: "alone", include: ALONE, exclude: LONG } },
-      // Loading the services again for each file would take several seconds each time.
-      { test: { ...patience, name: "together", include: ALL, exclude: [...ALONE, ...LONG], isolate: false } },
+      project({ name: "alone", include: ALONE, exclude: LONG }),
+      // Loading the services again for each file would take a second or two each time.
+      project({ name: "together", include: ALL, exclude: [...ALONE, ...LONG], isolate: false }),
     ],
   },
 });

@@ -2,11 +2,18 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("..", import.meta.url));
 export const SOURCE_FOLDERS = ["schemas", "shared", "services", "cli"];
+
+/** Where the build puts a module of the product. Null for any other path, and for the console, which is only bundled. */
+export function builtFileOf(path) {
+  const inRoot = relative(root, path);
+  const isBuilt = SOURCE_FOLDERS.includes(inRoot.split("/")[0]) && !inRoot.startsWith("services/console/");
+  return isBuilt ? join(root, "dist", inRoot) : null;
+}
 
 export function run(program, args, options = {}) {
   const { status, error } = spawnSync(program, args, { cwd: root, stdio: "inherit", ...options });

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join, relative, resolve } from "node:path";
-import { prepare, root, SOURCE_FOLDERS } from "../../scripts/prepare.mjs";
+import { join, resolve } from "node:path";
+import { builtFileOf, prepare, root } from "../../scripts/prepare.mjs";
 
 prepare();
 const { build } = await import("esbuild");
@@ -14,8 +14,8 @@ const [command, ...flags] = process.argv.slice(2);
 /** Only the test code is bundled. It uses the product as it was built. */
 function useBuiltProduct(plugin) {
   plugin.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
-    const inRoot = relative(root, resolve(resolveDir, path));
-    return SOURCE_FOLDERS.includes(inRoot.split("/")[0]) ? { path: join(root, "dist", inRoot), external: true } : null;
+    const built = builtFileOf(resolve(resolveDir, path));
+    return built && { path: built, external: true };
   });
 }
 

@@ -21,15 +21,20 @@ export async function describeInterface(checkout, url) {
     messages: Object.fromEntries(messages),
     openapi: await (await fetch(`${url}/openapi.json`)).json(),
     configuration: configJsonSchema(),
-    commands: await describeCommands(checkout, []),
+    commands: describeCommands(await helpPages(checkout), []),
     client: await describeClient(checkout),
   };
 }
 
+/** Every command's help, by its words. One start of the program gives them all. */
+async function helpPages(checkout) {
+  const preload = join(import.meta.dirname, "print-help-pages.mjs");
+  return JSON.parse(await output(process.execPath, ["--import", preload, join(checkout, "dist/cli/main.js")]));
+}
+
 /** By each command's words: its arguments, and for each spelling of a flag its value and its choices. */
-async function describeCommands(checkout, words) {
-  const help = await output(process.execPath, [join(checkout, "dist/cli/main.js"), ...words, "--help"]);
-  const [usage, ...sections] = help.split(/\n(?=\S)/);
+function describeCommands(pages, words) {
+  const [usage, ...sections] = pages[words.join(" ")].split(/\n(?=\S)/);
   const entriesOf = (section) => section.split(/\n {2}(?=\S)/).slice(1);
   const choicesIn = (text) => /\(choices:([^)]*)\)/.exec(text)?.[1].match(/(?<=")[\w-]+(?=")/g) ?? null;
 
@@ -45,7 +50,7 @@ async function describeCommands(checkout, words) {
       }
     } else if (/^\w+:\n/.test(section) && !section.startsWith("Example")) {
       for (const name of entriesOf(section).map((entry) => /^[\w-]+/.exec(entry)[0]))
-        if (name !== "help") Object.assign(all, await describeCommands(checkout, [...words, name]));
+        if (name !== "help") Object.assign(all, describeCommands(pages, [...words, name]));
     }
   }
   return all;
@@ -55,7 +60,7 @@ async function describeCommands(checkout, words) {
 async function describeClient(checkout) {
   const folder = mkdtempSync(join(tmpdir(), "turnkeep-declarations-"));
   try {
-    const flags = ["--declaration", "--emitDeclarationOnly", "--removeComments", "--outDir", folder];
+    const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--removeComments", "--outDir", folder];
     await output(join(checkout, "node_modules/.bin/tsc"), flags, { cwd: checkout });
     const index = readFileSync(join(folder, "shared/client/index.d.ts"), "utf8");
     const declared = ["shared/client", "shared/components"]
