@@ -126,6 +126,9 @@ spec:
             - secretRef: { name: turnkeep-gateway }
           ports:
             - { name: http, containerPort: 7777 }
+          # The Service and the ingress go on sending requests for a moment after a pod is told to stop.
+          lifecycle:
+            preStop: { exec: { command: [sleep, "5"] } }
 ---
 apiVersion: v1
 kind: Service

@@ -61,6 +61,8 @@ async function create(cluster: Cluster, pod: V1Pod & { metadata: { name: string 
       if (!(error instanceof ClusterError)) throw error;
       const { status, message } = error;
       if (status === 403 && message.includes("exceeded quota")) return `The namespace's quota is spent: ${message}`;
+      if (status === 403 && message.includes("status unknown for quota"))
+        return `The namespace's quota has not been counted yet: ${message}`;
       if (
         status === 422 ||
         (status === 403 && /^pods "[^"]+" is forbidden/.test(message) && !/serviceaccount/.test(message))

@@ -25,6 +25,10 @@ export function whyUnscheduled(pod: V1Pod | undefined): string | undefined {
 /** Why a pod that has not started will not. A registry that is away may come back, so that is worth another start. */
 export function whyStuck(pod: V1Pod): Failure | undefined {
   for (const { image, state } of containersOf(pod)) {
+    if (state?.terminated?.reason === "StartError") {
+      const message = `The image ${image} cannot be started. It needs bash, mkdir and Node. ${state.terminated.message}`;
+      return { code: "computer_start_failed", message };
+    }
     const { reason = "", message = "" } = state?.waiting ?? {};
     if (BAD_SETTINGS.includes(reason))
       return { code: "agent_unavailable", message: `The pod cannot use the image ${image}: ${message}` };

@@ -7,6 +7,25 @@ import { sendJson } from "../http/support.js";
 import { collect, newId } from "../support/http.js";
 import { rejection } from "../support/model.js";
 
+/** `agent` is a shell agent. A provider with several kinds of file system tries each. */
+export async function expectMappedWritesKept(deployment, agent) {
+  const shell = async (session, script) => (await deployment.complete(agent, session, script)).content;
+  const session = newId();
+  const sqlite = (statement) =>
+    `python3 -c 'import sqlite3; db = sqlite3.connect("db", isolation_level=None); db.execute("pragma journal_mode=wal"); ` +
+    `print(db.execute("${statement}").fetchall(), flush=True); import os; os._exit(0)'`;
+  const flip = `python3 -c 'import mmap; f = open("plain", "r+b"); mmap.mmap(f.fileno(), 0)[0] ^= 1'`;
+  await shell(session, `echo 0 > plain; ${sqlite("create table t (n)")}`);
+  // Reading first is what blinds a file under relatime. SQLite keeps its log's index in a mapped file.
+  await shell(session, "sleep 0.05; cat plain db-shm > /dev/null");
+  await shell(session, `sleep 0.05; ${flip}; ${sqlite("insert into t values (7)")}`);
+  const look = `cat plain; sha256sum db db-shm db-wal; ${sqlite("select n from t")}`;
+  const fork = (await (await deployment.request(`/sessions/${session}/fork`, { method: "POST" })).json()).session_id;
+  const warm = await shell(session, look);
+  expect(warm).toMatch(/^1\n.*\[\(7,\)]\n$/s);
+  expect(await shell(fork, look)).toBe(warm);
+}
+
 export function providerContract(provider, deployment) {
   const shell = async (session, script) => (await deployment.complete("shell", session, script)).content;
 
@@ -48,23 +67,8 @@ export function providerContract(provider, deployment) {
       ]);
     });
 
-    test("keeps a write through a shared mapping, which may move none of a file's times", async () => {
-      const session = newId();
-      const sqlite = (statement) =>
-        `python3 -c 'import sqlite3; db = sqlite3.connect("db", isolation_level=None); db.execute("pragma journal_mode=wal"); ` +
-        `print(db.execute("${statement}").fetchall(), flush=True); import os; os._exit(0)'`;
-      const flip = `python3 -c 'import mmap; f = open("plain", "r+b"); mmap.mmap(f.fileno(), 0)[0] ^= 1'`;
-      await shell(session, `echo 0 > plain; ${sqlite("create table t (n)")}`);
-      // Reading first is what blinds a file under relatime. SQLite keeps its log's index in a mapped file.
-      await shell(session, "sleep 0.05; cat plain db-shm > /dev/null");
-      await shell(session, `sleep 0.05; ${flip}; ${sqlite("insert into t values (7)")}`);
-      const look = `cat plain; sha256sum db db-shm db-wal; ${sqlite("select n from t")}`;
-      const fork = (await (await deployment.request(`/sessions/${session}/fork`, { method: "POST" })).json())
-        .session_id;
-      const warm = await shell(session, look);
-      expect(warm).toMatch(/^1\n.*\[\(7,\)]\n$/s);
-      expect(await shell(fork, look)).toBe(warm);
-    });
+    test("keeps a write through a shared mapping, which may move none of a file's times", () =>
+      expectMappedWritesKept(deployment, "shell"));
 
     test("keeps sessions apart", async () => {
       await shell(newId(), "echo mine > a; echo mine > ~/a");

@@ -14,18 +14,22 @@ const deployment = usePods({
     labels: { team: "tools" },
     environment: { GIVEN: "$(HOME) $$" },
     tolerations: [{ key: "spot", operator: "Exists" }],
+    node_selector: { "kubernetes.io/os": "linux" },
+    image_pull_secrets: ["registry"],
   },
   agents: {
     ...witness.agents,
     small: { harness: "shell", limits: { cpus: 0.5, memory_mb: 256, tmp_mb: 4 } },
     onDisk: { harness: "shell", workspace_storage: "disk", limits: { workspace_mb: 16 } },
     unpullable: { harness: "shell", image: "127.0.0.1:1/none:1" },
+    bare: { harness: "shell", image: "turnkeep.test/pause:1" },
     misnamed: { harness: "shell", image: "Not An Image" },
     online: { harness: "shell", network: "isolated" },
   },
 });
 const namespace = () => deployment.settings.kubernetes.namespace;
-const podOf = async (session) => (await podsIn(namespace(), `turnkeep.session=${sessionLabel(session)}`))[0];
+const podsOf = (session) => podsIn(namespace(), `turnkeep.session=${sessionLabel(session)}`);
+const podOf = async (session) => (await podsOf(session))[0];
 const requeues = async ({ session_id }) =>
   (
     await deployment.sql(
@@ -41,6 +45,10 @@ test("a pod is restricted, has the agent's limits and the operator's settings, a
   const { metadata, spec } = await podOf(session);
   expect(metadata.labels.team).toBe("tools");
   expect(spec.tolerations[0].key).toBe("spot");
+  expect(spec).toMatchObject({
+    nodeSelector: { "kubernetes.io/os": "linux" },
+    imagePullSecrets: [{ name: "registry" }],
+  });
   expect(spec.containers[0].resources.limits).toEqual({ cpu: "500m", memory: "256Mi" });
   expect(spec.containers[0].ports).toBeUndefined();
   expect(await kubectl("logs", "-n", namespace(), metadata.name, "-c", "computer")).toBe("");
@@ -102,6 +110,35 @@ test.each([
   expect((await requeues(run))[0]).toMatch(reason);
 });
 
+test("a turn loses only its last step when its node goes silent, and no pod is left", async () => {
+  const { session, step, hold, seen } = witness.work();
+  const second = hold("b");
+  const run = await deployment.submit("claude", session, lines(THINK, step("a"), step("b"), "$ cat log"));
+  await second.reached;
+  await probes(deployment).saved(run, "a\n");
+  const signalKubelet = (signal) => inNode(`kill -${signal} $(cat /shared/kubelet.pid)`);
+  onTestFinished(() => signalKubelet("CONT"));
+  await signalKubelet("STOP");
+  await expect.poll(() => requeues(run), { timeout: 240_000, interval: 1000 }).not.toEqual([]);
+  await signalKubelet("CONT");
+  expect((await deployment.ended(run)).content).toBe("[scripted model]\nsaw a\nsaw b\na\nb");
+  expect(seen()).toEqual(["a", "b", "b"]);
+  expect((await requeues(run))[0]).toMatch(/node no longer answers/);
+  await expect.poll(() => podsOf(session), { interval: 1000 }).toHaveLength(1);
+});
+
+test("a run waits for as long as the API server is away", async () => {
+  // The node starts again whatever ends, unless the loop that does so is stopped.
+  const keeper = (await inNode("cut -d' ' -f4 /proc/$(cat /shared/kube-apiserver.pid)/stat")).trim();
+  onTestFinished(() => inNode(`kill -CONT ${keeper}`));
+  await inNode(`kill -STOP ${keeper}; kill -9 $(cat /shared/kube-apiserver.pid)`);
+  const run = await deployment.submit("shell", newId(), "echo ran");
+  const workers = async () => JSON.stringify(await (await deployment.request("/workers")).json());
+  await expect.poll(workers, { interval: 500 }).toContain("Cannot reach the API server");
+  await inNode(`kill -CONT ${keeper}`);
+  expect(await deployment.ended(run)).toMatchObject({ status: "COMPLETED", content: "ran\n" });
+});
+
 test.each([
   ["no node takes pods", /No node has room/, ["cordon", "node"], ["uncordon", "node"]],
   ["the quota is spent", /quota is spent/, ["create", "quota", "none", "--hard=pods=0"], ["delete", "quota", "none"]],
@@ -121,6 +158,7 @@ test.concurrent.for([
   ["small", "tail /dev/zero", "out_of_memory", /memory/],
   ["onDisk", "head -c 64M /dev/zero > large; sleep 300", "workspace_full", /evicted.*workspace_mb/],
   ["unpullable", "true", "computer_start_failed", /cannot be pulled/],
+  ["bare", "true", "computer_start_failed", /needs bash, mkdir and Node.*not found/],
   ["misnamed", "true", "agent_unavailable", /cannot use the image/],
   ["online", "true", "agent_unavailable", /allowed_hosts/],
 ])("the agent %s ends with its own clear outcome", async ([agent, script, error_type, content], { expect }) => {

@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { interleave, median, timed } from "../bench/report.mjs";
+import { interleave, Report, timed } from "../bench/report.mjs";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
-import { nodeFolder, usePods } from "./support.js";
+import { nodeFolder, podsIn, usePods } from "./support.js";
 
 const sides = {
   docker: useDeployment({ provider: "docker" }),
@@ -14,47 +14,67 @@ const sides = {
 };
 const session = newId();
 const turn = (deployment) => deployment.complete("claude", session, "$ echo line >> notes");
+const report = new Report();
 
-/** The worker's calls about this session's pods, from the API server's own log. */
-function callsSince(count, name) {
-  const entries = readFileSync(join(nodeFolder, "audit.log"), "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-  const own = entries.filter(
-    ({ stage, objectRef, user }) =>
-      stage === "RequestReceived" && objectRef?.namespace === name && user.username.endsWith("turnkeep-worker"),
+/** The sides take turns. `before` is not timed. */
+async function compare(label, schedule, { before = async (_side) => {}, work, podTarget = undefined }) {
+  const runs = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
+  const measure = async (name) => {
+    await before(sides[name]);
+    return timed(async () => runs[name].push(await work(sides[name])));
+  };
+  const samples = await interleave(
+    schedule,
+    Object.fromEntries(Object.keys(sides).map((name) => [name, () => measure(name)])),
   );
-  return own.slice(count).map(({ verb, objectRef }) => `${verb} ${objectRef.subresource ?? objectRef.resource}`);
+  const medians = {};
+  for (const name of Object.keys(sides)) {
+    medians[name] = report.times(`${label}, ${name}`, samples[name]);
+    report.phases(runs[name].slice(-schedule.rounds));
+  }
+  report.compare(`${label}, pods over Docker`, medians.kubernetes / medians.docker, { atMost: podTarget });
+  report.compare(`${label}, gVisor over Docker`, medians.gvisor / medians.docker);
 }
 
-test("cold and warm turns, and the calls that they make", async () => {
-  const each = (measure) =>
-    Object.fromEntries(Object.entries(sides).map(([name, side]) => [name, () => measure(side)]));
-  for (const side of Object.values(sides)) await turn(side);
-  const cold = await interleave(
-    { rounds: 5, warmUp: 1 },
-    each((side) => side.dropComputer(session).then(() => timed(() => turn(side)))),
-  );
-  const warm = await interleave(
-    { rounds: 30, warmUp: 10, settleMs: 100 },
-    each((side) => timed(() => turn(side))),
-  );
-  for (const [kind, samples] of Object.entries({ cold, warm }))
-    for (const [name, times] of Object.entries(samples))
-      console.log(
-        `${kind}, ${name}: ${Math.round(median(times))} ms, ${(median(times) / median(samples.docker)).toFixed(2)} times Docker's`,
-      );
+/** The worker's calls, from the API server's own log. The watch and the search for strays follow the clock, not turns. */
+function callsSoFar() {
+  const { namespace } = sides.kubernetes.settings.kubernetes;
+  return readFileSync(join(nodeFolder, "audit.log"), "utf8")
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line))
+    .filter(({ stage, objectRef }) => stage === "RequestReceived" && objectRef?.namespace === namespace)
+    .filter(({ user, verb }) => user.username.endsWith("turnkeep-worker") && !["list", "watch"].includes(verb))
+    .map(({ verb, objectRef }) => `${verb} ${objectRef.subresource ?? objectRef.resource}`);
+}
 
+test("cold and warm turns of Claude Code", async () => {
+  await compare("cold", { rounds: 5, warmUp: 1 }, { before: (side) => side.dropComputer(session), work: turn });
+  await compare("warm", { rounds: 21, warmUp: 3, settleMs: 100 }, { work: turn, podTarget: 1.3 });
+});
+
+test("the calls of the API that a turn makes", async () => {
   const { kubernetes } = sides;
-  const callsOf = async (work) => {
-    const { namespace } = kubernetes.settings.kubernetes;
-    const { length } = callsSince(0, namespace);
+  const callsOf = async (label, work) => {
+    const { length } = callsSoFar();
     await work();
-    // The search for strays lists pods by the clock, whatever the turns do.
-    return callsSince(length, namespace).filter((call) => call !== "list pods");
+    const calls = callsSoFar().slice(length);
+    console.log(`  calls of the API, ${label}: ${calls.join(", ") || "none"}`);
+    return calls;
   };
-  expect(await callsOf(() => turn(kubernetes))).toEqual([]);
-  expect(await callsOf(() => kubernetes.dropComputer(session))).toEqual(["delete pods"]);
-  expect(await callsOf(() => turn(kubernetes))).toEqual(["create pods", "get exec"]);
+  const { namespace } = kubernetes.settings.kubernetes;
+  await turn(kubernetes);
+  await expect.poll(() => podsIn(namespace, "turnkeep.trial"), { interval: 1000 }).toEqual([]);
+  expect(await callsOf("warm turn", () => turn(kubernetes))).toEqual([]);
+  expect(await callsOf("a computer's end", () => kubernetes.dropComputer(session))).toEqual(["delete pods"]);
+  expect(await callsOf("cold turn", () => turn(kubernetes))).toEqual(["create pods", "get exec"]);
+});
+
+test("warm scripts among 2,000 files, which show what a capture costs", async () => {
+  const filled = newId();
+  for (const side of Object.values(sides))
+    await side.complete("shell", filled, "head -c 20000K /dev/urandom | split -b 10K -a 3");
+  const work = (side) => side.complete("shell", filled, "echo line >> notes");
+  await compare("warm script among 2,000 files", { rounds: 7, warmUp: 2, settleMs: 100 }, { work });
+  report.printVerdicts();
 });

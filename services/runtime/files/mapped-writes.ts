@@ -5,11 +5,20 @@
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, fstatSync, openSync, readFileSync, type Stats, statSync, unlinkSync, writeSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import {
+  closeSync,
+  fstatSync,
+  futimesSync,
+  openSync,
+  readFileSync,
+  type Stats,
+  statSync,
+  unlinkSync,
+  writeSync,
+} from "node:fs";
 import { computerPaths } from "../../../schemas/frames.js";
 import type { ByteString } from "../../../shared/checkpoint/tree.js";
-import { CLOCK_TICK_MS, type Stamp } from "./live-tree.js";
+import type { Stamp } from "./live-tree.js";
 
 export interface MappedWriteRule {
   mayHideWrite(then: Stamp, now: Stats, trustedBefore: number): boolean;
@@ -33,17 +42,16 @@ export async function tryMappedWrites(): Promise<Signs> {
   const signs = new Map<number, "ctime" | "atime">();
   try {
     for (const folder of FOLDERS) files.push(namelessFile(folder));
-    const before = files.map((file) => fstatSync(file));
-    await sleep(CLOCK_TICK_MS);
     const python = spawn("python3", ["-IS", "-c", WRITE_MAPPED], {
       stdio: ["ignore", "ignore", "ignore", ...files],
       timeout: TRIAL_MS,
     });
     const [status] = await once(python, "exit");
-    for (const [at, then] of status === 0 ? before.entries() : []) {
-      const now = fstatSync(files[at] as number);
-      if (now.ctimeMs !== then.ctimeMs) signs.set(now.dev, "ctime");
-      else if (now.atimeMs !== then.atimeMs) signs.set(now.dev, "atime");
+    for (const file of status === 0 ? files : []) {
+      const { dev, mtimeMs, atimeMs } = fstatSync(file);
+      // A write that moves mtime moves ctime with it.
+      if (mtimeMs !== 0) signs.set(dev, "ctime");
+      else if (atimeMs !== 0) signs.set(dev, "atime");
     }
   } catch {
     // An image without Python. No sign is known, which is slow and safe.
@@ -52,11 +60,13 @@ export async function tryMappedWrites(): Promise<Signs> {
   return signs;
 }
 
+/** It is dated 1970, so that a time is seen to move with no wait for the clock to tick. */
 function namelessFile(folder: string): number {
   const path = `${folder}/.turnkeep-trial`;
   const file = openSync(path, "w+");
   unlinkSync(path);
   writeSync(file, Buffer.alloc(4096, 1));
+  futimesSync(file, 0, 0);
   return file;
 }
 

@@ -87,6 +87,9 @@ spec:
             - { name: monitoring, containerPort: {{ $.Values.config.monitoring.port }} }
             {{- if eq $name "gateway" }}
             - { name: http, containerPort: 7777 }
+          # The Service and the ingress go on sending requests for a moment after a pod is told to stop.
+          lifecycle:
+            preStop: { exec: { command: [sleep, "5"] } }
             {{- end }}
           startupProbe:
             httpGet: { path: /health, port: monitoring }
