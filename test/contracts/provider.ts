@@ -7,6 +7,14 @@ import { sendJson } from "../http/support.js";
 import { collect, newId } from "../support/http.js";
 import { rejection } from "../support/model.js";
 
+/** The contract's agents, and one for a provider that also has workspaces on disk. */
+export const AGENTS_WITH_DISK = {
+  shell: { harness: "shell" },
+  claude: { harness: "claude" },
+  codex: { harness: "codex" },
+  onDisk: { harness: "shell", workspace_storage: "disk" },
+};
+
 /** `agent` is a shell agent. A provider with several kinds of file system tries each. */
 export async function expectMappedWritesKept(deployment, agent) {
   const shell = async (session, script) => (await deployment.complete(agent, session, script)).content;

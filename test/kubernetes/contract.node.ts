@@ -1,8 +1,8 @@
 import { test } from "vitest";
-import { expectMappedWritesKept, providerContract } from "../contracts/provider.js";
+import { AGENTS_WITH_DISK, expectMappedWritesKept, providerContract } from "../contracts/provider.js";
 import { usePods } from "./support.js";
 
-const deployment = usePods({ agents: { onDisk: { harness: "shell", workspace_storage: "disk" } } });
+const deployment = usePods({ agents: AGENTS_WITH_DISK });
 
 providerContract("kubernetes", deployment);
 

@@ -1,12 +1,12 @@
 // The provider contract under the real runsc, through Docker.
 import { expect, test } from "vitest";
-import { expectMappedWritesKept, providerContract } from "../contracts/provider.js";
+import { AGENTS_WITH_DISK, expectMappedWritesKept, providerContract } from "../contracts/provider.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 
 const deployment = useDeployment({
   provider: "docker",
-  settings: { docker: { runtime: "runsc" }, agents: { onDisk: { harness: "shell", workspace_storage: "disk" } } },
+  settings: { docker: { runtime: "runsc" }, agents: AGENTS_WITH_DISK },
 });
 
 test("the computer has gVisor's kernel", async () => {
