@@ -2,8 +2,8 @@
 import type { Command } from "commander";
 import type { AuditEntry, AuditPage, UsagePage, UsageRow, UsageSums } from "../../schemas/http/books.js";
 import { sleep } from "../../shared/base/async.js";
+import { paramsOf } from "../../shared/client/requests.js";
 import { openClient, parseCount, type UserFlags, userCommand } from "../user/connection.js";
-import { queryOf } from "../user/requests.js";
 import { formatBytes, note, print, printJson, printTable, write } from "../user/terminal.js";
 
 const FOLLOW_EVERY_MS = 1000;
@@ -37,7 +37,7 @@ export function addBookCommands(program: Command): void {
 async function showUsage(flags: Filters<"by" | "group" | "agent" | "model"> & { csv?: boolean }): Promise<void> {
   const { http } = await openClient(flags);
   const { by, from, to, group, model } = flags;
-  const path = `/usage?${queryOf({ by, from, to, group, model, user_id: flags.user, agent_id: flags.agent })}`;
+  const path = `/usage?${paramsOf({ by, from, to, group, model, user_id: flags.user, agent_id: flags.agent })}`;
   if (flags.csv) return write(await (await http.request(`${path}&format=csv`)).text());
   const report = await http.json<UsagePage>(`${path}&limit=1000`);
   for (let page = 2; report.has_more; page++) {
@@ -66,7 +66,7 @@ async function showAudit(flags: Filters<"action"> & { limit: number; follow?: bo
   const { http } = await openClient(flags);
   const { action, from, to } = flags;
   const read = (paging: Record<string, string | number | undefined>): Promise<AuditPage> =>
-    http.json(`/audit?${queryOf({ action, from, to, user_id: flags.user, session_id: flags.session, ...paging })}`);
+    http.json(`/audit?${paramsOf({ action, from, to, user_id: flags.user, session_id: flags.session, ...paging })}`);
   const show = (entry: AuditEntry): void => {
     const { at, user_id, session_id, details } = entry;
     if (flags.json) printJson(entry);

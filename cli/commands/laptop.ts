@@ -10,6 +10,7 @@ import { repositoryNotes } from "../../schemas/repository-notes.js";
 import { fileMember } from "../../services/gateway/archive/change-members.js";
 import { shellQuote } from "../../shared/base/text.js";
 import type { Turnkeep } from "../../shared/client/index.js";
+import { at } from "../../shared/client/requests.js";
 import { CommandError, exitCodes } from "../exit.js";
 import { openClient, openSession, runsOf, sessionCommand, type UserFlags, userCommand } from "../user/connection.js";
 import { existingFolder, readFolderState, writeFolderState } from "../user/folder-state.js";
@@ -168,9 +169,7 @@ async function handOff(words: string[], flags: Flags): Promise<void> {
 
 /** Another harness would pass the conversation by, and start with none. */
 async function harnessOf(client: Turnkeep, agentId: string): Promise<LocalHarness> {
-  const { metadata } = await client.http.json<{ metadata?: { framework?: string } }>(
-    `/agents/${encodeURIComponent(agentId)}`,
-  );
+  const { metadata } = await client.http.json<{ metadata?: { framework?: string } }>(at`/agents/${agentId}`);
   const harness = LOCAL_HARNESSES.find((name) => harnesses[name].framework === metadata?.framework);
   if (harness) return harness;
   throw new CommandError(

@@ -7,10 +7,10 @@ import { RefusedError } from "../../shared/base/errors.js";
 import { sha256 } from "../../shared/base/hash.js";
 import { checkCodeOf, newToken } from "../../shared/base/tokens.js";
 import { GatewayError, Http } from "../../shared/client/http.js";
+import { paramsOf } from "../../shared/client/requests.js";
 import { CommandError, exitCodes } from "../exit.js";
 import { gatewayUrl, openClient, type UserFlags, userCommand } from "../user/connection.js";
 import { savedToken, saveLogin } from "../user/logins.js";
-import { queryOf } from "../user/requests.js";
 import { readSecret } from "../user/secret-input.js";
 import { note, print, printJson } from "../user/terminal.js";
 
@@ -67,7 +67,7 @@ async function signIn(url: string): Promise<string> {
   const token = newToken();
   const hash = sha256(token);
   note(`Open this in a browser, on any machine. It should show the code ${checkCodeOf(hash)}.`);
-  note(`\n  ${url}/auth/terminal?${queryOf({ hash, name: hostname().slice(0, 100) })}\n`);
+  note(`\n  ${url}/auth/terminal?${paramsOf({ hash, name: hostname().slice(0, 100) })}\n`);
   const http = new Http([url], token);
   for (const giveUpAt = Date.now() + WAIT_MINUTES * 60_000; Date.now() < giveUpAt; await sleep(ASK_EVERY_MS)) {
     try {

@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import type { CredentialRow, MadeToken, Person, Rotation, Shares, TokenRow } from "../../schemas/http/team.js";
 import type { Http } from "../../shared/client/http.js";
+import { at, paramsOf, withJson } from "../../shared/client/requests.js";
 import { CommandError, exitCodes } from "../exit.js";
 import {
   openClient,
@@ -11,7 +12,6 @@ import {
   type UserFlags,
   userCommand,
 } from "../user/connection.js";
-import { queryOf, withJson } from "../user/requests.js";
 import { readSecret } from "../user/secret-input.js";
 import { note, oneLine, print, printJson, printTable } from "../user/terminal.js";
 
@@ -44,7 +44,7 @@ function addShare(program: Command): void {
         throw new CommandError("Name a user, or group:NAME.", exitCodes.usage);
       const { client, path } = await openSession(flags);
       const change = flags.remove ? { method: "DELETE" } : withJson("PUT", { access: flags.write ? "write" : "read" });
-      if (user !== undefined) await client.http.request(`${path}/shares/${encodeURIComponent(user)}`, change);
+      if (user !== undefined) await client.http.request(path + at`/shares/${user}`, change);
       const shares = await client.http.json<Shares>(`${path}/shares`);
       if (flags.json) return printJson(shares);
       const rows = shares.data.map((share) => [share.user, share.access]);
@@ -57,7 +57,7 @@ function addTokens(program: Command): void {
   list
     .option("--user <id>", "for admins: another's, or service:* for all service accounts'")
     .action(async (flags: UserFlags & { user?: string }) => {
-      const data = await listOf<TokenRow>(await httpOf(flags), `/tokens?${queryOf({ user_id: flags.user })}`);
+      const data = await listOf<TokenRow>(await httpOf(flags), `/tokens?${paramsOf({ user_id: flags.user })}`);
       if (flags.json) return printJson(data);
       const rows = data.map((row) => [
         row.id,
@@ -87,7 +87,7 @@ function addTokens(program: Command): void {
     });
 
   userCommand(tokens, "revoke <id>", "revoke a token or a sign-in").action(async (id: string, flags: UserFlags) => {
-    await (await httpOf(flags)).request(`/tokens/${encodeURIComponent(id)}`, { method: "DELETE" });
+    await (await httpOf(flags)).request(at`/tokens/${id}`, { method: "DELETE" });
     note("Revoked.");
   });
 }
@@ -158,7 +158,7 @@ function addPeople(program: Command): void {
     for (let isMore = true; isMore; ) {
       const page = await listOf<Person>(
         http,
-        `/people?${queryOf({ after: all.at(-1)?.user_id, limit: PEOPLE_AT_ONCE })}`,
+        `/people?${paramsOf({ after: all.at(-1)?.user_id, limit: PEOPLE_AT_ONCE })}`,
       );
       all.push(...page);
       isMore = page.length === PEOPLE_AT_ONCE;
@@ -171,7 +171,7 @@ function addPeople(program: Command): void {
     ["unlink", "give a user id, with its sessions, to whoever next signs in under that name", { unlink: true }],
   ] as const) {
     userCommand(people, `${verb} <user>`, description).action(async (user: string, flags: UserFlags) => {
-      const path = `/people/${encodeURIComponent(user)}`;
+      const path = at`/people/${user}`;
       printPeople([await (await httpOf(flags)).json<Person>(path, withJson("PATCH", change))], flags);
     });
   }

@@ -4,6 +4,7 @@ import { type Command, type CommandOptions, InvalidArgumentError } from "command
 import type { RunPreview } from "../../schemas/http/runs.js";
 import type { SessionRow } from "../../schemas/http/sessions.js";
 import { connect, GatewayError, type RunRef, type SessionHandle, type Turnkeep } from "../../shared/client/index.js";
+import { at } from "../../shared/client/requests.js";
 import { CommandError, exitCodes } from "../exit.js";
 import { dataFolder, readConnection } from "../operator.js";
 import { readFolderState } from "./folder-state.js";
@@ -75,7 +76,7 @@ export interface OpenSession {
 }
 
 export function sessionPath(id: string): string {
-  return `/sessions/${encodeURIComponent(id)}`;
+  return at`/sessions/${id}`;
 }
 
 export async function openSession(flags: UserFlags): Promise<OpenSession> {

@@ -44,4 +44,3 @@ export const Settings = z.strictObject({
   ...operationsSettings,
 });
 export type Settings = z.infer<typeof Settings>;
-export type SettingsInput = z.input<typeof Settings>;

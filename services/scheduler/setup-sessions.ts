@@ -26,7 +26,7 @@ export interface SetupSession {
   readonly good: { readonly run_id: string; readonly checkpoint: string; readonly isStored: boolean } | undefined;
 }
 
-export function runIdOf(session: Pick<SetupSession, "id">, number: number): string {
+function runIdOf(session: Pick<SetupSession, "id">, number: number): string {
   return `${session.id}:${number}`;
 }
 

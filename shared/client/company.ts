@@ -12,21 +12,13 @@ import type { ShownPullRequest } from "../../schemas/forge.js";
 import type { Page } from "../../schemas/http/common.js";
 import { sleep } from "../base/async.js";
 import type { Http } from "./http.js";
+import { at, paramsOf, withJson } from "./requests.js";
 
 export type { Attention, NewTask, Product, Task, TaskEdit, TaskMove, TaskRun };
 
 const POLL_MS = 500;
 
 type ListOptions = Partial<RecordsQuery>;
-
-function withQuery(path: string, query: object): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return `${path}?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, `${value}`]))}`;
-}
-
-function taskPath(id: string): string {
-  return `tasks/${encodeURIComponent(id)}`;
-}
 
 /** Company's Products and Tasks. The rest of it is at `client.http`. */
 export class Company {
@@ -47,19 +39,19 @@ export class Company {
   }
 
   products(options: ListOptions = {}): Promise<Page<Product>> {
-    return this.http.json(withQuery("/company/products", options));
+    return this.http.json(`/company/products?${paramsOf(options)}`);
   }
 
   tasks(options: ListOptions = {}): Promise<Page<Task>> {
-    return this.http.json(withQuery("/company/tasks", options));
+    return this.http.json(`/company/tasks?${paramsOf(options)}`);
   }
 
   attention(product_id?: string): Promise<Attention> {
-    return this.http.json(withQuery("/company/attention", { product_id }));
+    return this.http.json(`/company/attention?${paramsOf({ product_id })}`);
   }
 
   task(id: string): Promise<Task & { pull_request: ShownPullRequest | null }> {
-    return this.http.json(`/company/${taskPath(id)}`);
+    return this.http.json(at`/company/tasks/${id}`);
   }
 
   propose(task: NewTask): Promise<Task> {
@@ -67,25 +59,25 @@ export class Company {
   }
 
   edit(id: string, changes: TaskEdit): Promise<Task> {
-    return this.send("PATCH", taskPath(id), changes);
+    return this.send("PATCH", at`tasks/${id}`, changes);
   }
 
   move(id: string, move: TaskMove): Promise<Task> {
-    return this.send("POST", `${taskPath(id)}/transitions`, move);
+    return this.send("POST", at`tasks/${id}/transitions`, move);
   }
 
   /** Without `attempt`, a Task that has been started gives its run again. */
   start(id: string, attempt?: number): Promise<TaskRun> {
-    return this.send("POST", `${taskPath(id)}/runs`, { attempt });
+    return this.send("POST", at`tasks/${id}/runs`, { attempt });
   }
 
   cancelRun(run_id: string): Promise<TaskRun> {
-    return this.send("POST", `runs/${encodeURIComponent(run_id)}/cancel`, {});
+    return this.send("POST", at`runs/${run_id}/cancel`, {});
   }
 
   /** What the Task has changed, as a git patch. */
   diff(id: string): Promise<Response> {
-    return this.http.request(`/company/${taskPath(id)}/diff`);
+    return this.http.request(at`/company/tasks/${id}/diff`);
   }
 
   /** Resolves once the Task's run has ended or waits for a person. */
@@ -98,7 +90,6 @@ export class Company {
   }
 
   private send<Body>(method: string, path: string, body: object): Promise<Body> {
-    const headers = { "content-type": "application/json" };
-    return this.http.json(`/company/${path}`, { method, headers, body: JSON.stringify(body) });
+    return this.http.json(`/company/${path}`, withJson(method, body));
   }
 }

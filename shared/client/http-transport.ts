@@ -5,6 +5,7 @@ import type { Steered } from "../../schemas/steering.js";
 import { sleep } from "../base/async.js";
 import { RefusedError } from "../base/errors.js";
 import type { Http } from "./http.js";
+import { at, paramsOf } from "./requests.js";
 import { serverEvents } from "./server-events.js";
 import type { Accepted, RunRef, Transport } from "./transport.js";
 
@@ -12,11 +13,11 @@ import type { Accepted, RunRef, Transport } from "./transport.js";
 const RESUME_MS = 250;
 
 function runsOf({ agent_id, component_type = "agent" }: Pick<RunRef, "agent_id" | "component_type">): string {
-  return `/${component_type}s/${encodeURIComponent(agent_id)}/runs`;
+  return at`/${component_type}s/${agent_id}/runs`;
 }
 
 function pathOf(run: RunRef, action: string): string {
-  return `${runsOf(run)}/${encodeURIComponent(run.run_id)}/${action}`;
+  return runsOf(run) + at`/${run.run_id}/${action}`;
 }
 
 export function httpTransport(http: Http): Transport {
@@ -113,7 +114,9 @@ function formOf(request: TurnRequestedInput): URLSearchParams {
     mime_type: "application/octet-stream",
     content: typeof content === "string" ? content : Buffer.from(content).toString("base64"),
   }));
-  const fields = {
+  return paramsOf({
+    stream: false,
+    background: true,
     message,
     session_id,
     run_id,
@@ -126,11 +129,5 @@ function formOf(request: TurnRequestedInput): URLSearchParams {
     questions: request.questions,
     plan: request.plan,
     input_files,
-  };
-  const form = new URLSearchParams({ stream: "false", background: "true" });
-  for (const [name, value] of Object.entries(fields)) {
-    if (value !== undefined && value !== null)
-      form.set(name, typeof value === "string" ? value : JSON.stringify(value));
-  }
-  return form;
+  });
 }

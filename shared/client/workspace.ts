@@ -10,6 +10,7 @@ import { abortable } from "../base/async.js";
 import { RefusedError } from "../base/errors.js";
 import type { Http } from "./http.js";
 import { Preview, type PreviewOptions } from "./preview.js";
+import { at, paramsOf, withJson } from "./requests.js";
 import type { RunHandle, RunResult } from "./run-handle.js";
 import { Terminal, type TerminalOptions } from "./terminal.js";
 import type { RunOptions, RunRef } from "./transport.js";
@@ -123,9 +124,8 @@ export class SessionHandle {
 
   /** Makes the session's next turn a warm one. If that cannot be done, the result says why, and nothing is lost. */
   readyComputer({ signal }: { signal?: AbortSignal } = {}): Promise<Readiness> {
-    const body = JSON.stringify({ agent_id: this.options.agent_id });
-    const headers = { "content-type": "application/json" };
-    return this.client.http.json(this.route("computer"), { method: "POST", headers, body, signal });
+    const { agent_id } = this.options;
+    return this.client.http.json(this.route("computer"), { ...withJson("POST", { agent_id }), signal });
   }
 
   /** A shell in the session's computer. Resolves once it runs. What it changes is committed when it ends. */
@@ -163,7 +163,7 @@ export class SessionHandle {
   }
 
   async serviceLog(name: string, { signal, ...query }: ReadOptions = {}): Promise<string> {
-    return (await this.get(`services/${encodeURIComponent(name)}/log`, query, signal)).text();
+    return (await this.get(at`services/${name}/log`, query, signal)).text();
   }
 
   /** Pushes the work to a branch, and opens or updates its pull request, whose address is the result's content. */
@@ -180,7 +180,7 @@ export class SessionHandle {
   async savePoints(run_id: string, { signal }: { signal?: AbortSignal } = {}): Promise<SavePointRow[]> {
     const all: SavePointRow[] = [];
     for (;;) {
-      const path = this.path(`runs/${encodeURIComponent(run_id)}/save-points`, { after: all.at(-1)?.number });
+      const path = this.path(at`runs/${run_id}/save-points`, { after: all.at(-1)?.number });
       const { data } = await this.client.http.json<{ data: SavePointRow[] }>(path, { signal });
       if (data.length === 0) return all;
       all.push(...data);
@@ -230,13 +230,11 @@ export class SessionHandle {
   }
 
   private path(action: string, query: Query): string {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined);
-    const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
-    return `${this.route(action)}?${search}`;
+    return `${this.route(action)}?${paramsOf(query)}`;
   }
 
   private route(action: string): string {
-    return `/sessions/${encodeURIComponent(this.id)}/${action}`;
+    return at`/sessions/${this.id}/` + action;
   }
 
   private previewOf(row: PreviewRow): Preview {
@@ -265,8 +263,7 @@ export class SessionHandle {
   /** The key makes a repeat succeed where only the first reply was lost. */
   private send<Answer>(action: string, fields: Query, signal = AbortSignal.timeout(ACCEPT_MS)): Promise<Answer> {
     const { http } = this.client;
-    const headers = { "content-type": "application/json", "idempotency-key": randomUUID() };
-    const init = { method: "POST", headers, body: JSON.stringify(fields), signal };
+    const init = { ...withJson("POST", fields, { "idempotency-key": randomUUID() }), signal };
     return http.insist(() => http.json<Answer>(this.route(action), init), signal);
   }
 

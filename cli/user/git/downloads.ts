@@ -7,6 +7,7 @@ import type { Member } from "../../../services/gateway/archive/tar-writer.js";
 import { through } from "../../../services/gateway/streams.js";
 import type { ByteString } from "../../../shared/checkpoint/tree.js";
 import { RefusedError, type Turnkeep } from "../../../shared/client/index.js";
+import { paramsOf } from "../../../shared/client/requests.js";
 import { CommandError } from "../../exit.js";
 import { sessionPath } from "../connection.js";
 
@@ -20,8 +21,7 @@ export interface ChangedFile extends Member {
 }
 
 export function routeOf(sessionId: string, action: string, query: Query): string {
-  const given = Object.entries(query).filter((pair): pair is [string, string] => pair[1] !== undefined);
-  return `${sessionPath(sessionId)}/${action}?${new URLSearchParams(given)}`;
+  return `${sessionPath(sessionId)}/${action}?${paramsOf(query)}`;
 }
 
 export async function readLineage(client: Turnkeep, sessionId: string, run_id?: string): Promise<LineageRun[]> {

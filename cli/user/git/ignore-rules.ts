@@ -34,7 +34,7 @@ export async function outerIgnoreRules(git: Git): Promise<ByteString> {
 }
 
 /** What a rule means inside the folder that `way` leads down to. */
-export function seenFrom(way: readonly ByteString[], rule: ByteString): ByteString[] {
+function seenFrom(way: readonly ByteString[], rule: ByteString): ByteString[] {
   const [, negation = "", pattern = "", end = ""] = /^(!?)(.*?)(\/? *\r?)$/s.exec(rule) ?? [];
   if (way.length === 0 || rule.startsWith("#") || !pattern.includes("/")) return [rule];
   const rests = remainders(pattern.replace(/^\//, "").split("/"), way);

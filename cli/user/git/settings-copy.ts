@@ -13,7 +13,7 @@ const COPIED = [
 export type Setting = readonly [key: ByteString, value: ByteString];
 
 /** An SSH address keeps its user, which is no secret. In any other a token may stand as the user, or in the query. */
-export function withoutCredentials(address: ByteString): ByteString {
+function withoutCredentials(address: ByteString): ByteString {
   return address
     .replace(/^((?:\w+::)?([\w+.-]+):\/\/)([^/]*)@/, (_, start: string, scheme: string, user: string) =>
       scheme.includes("ssh") ? `${start}${user.split(":")[0]}@` : start,

@@ -29,7 +29,7 @@ export async function readActivity(db: Queryable, ids: readonly string[]): Promi
 }
 
 /** A regular expression for this text in any case. Postgres's own folding depends on the database's locale. */
-export function inAnyCase(text: string): string {
+function inAnyCase(text: string): string {
   const letters = [...text.normalize()].map((letter) => {
     const forms = new Set([letter, letter.toLowerCase(), letter.toUpperCase()].filter((one) => [...one].length === 1));
     if (forms.size > 1) return `[${[...forms].join("")}]`;

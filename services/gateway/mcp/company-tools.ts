@@ -4,8 +4,9 @@ import { NewTask, type PageInfo, PagePath, type Product, type Task, TaskState } 
 import type { Page } from "../../../schemas/http/common.js";
 import { Id } from "../../../schemas/ids.js";
 import { preview } from "../../../shared/base/text.js";
+import { at } from "../../../shared/client/requests.js";
 import { STATUS_PAGE } from "../company/playbooks.js";
-import { at, page, tool } from "./tool.js";
+import { page, tool } from "./tool.js";
 
 const offeredTo = ["client", "company"] as const;
 

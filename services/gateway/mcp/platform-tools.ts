@@ -2,7 +2,8 @@
 import { z } from "zod";
 import { Id } from "../../../schemas/ids.js";
 import { ComponentType } from "../../../schemas/requests.js";
-import { at, tool } from "./tool.js";
+import { at } from "../../../shared/client/requests.js";
+import { tool } from "./tool.js";
 
 const offeredTo = ["platform"] as const;
 

@@ -9,7 +9,8 @@ import { ComponentType } from "../../../schemas/requests.js";
 import { sleep } from "../../../shared/base/async.js";
 import { RefusedError } from "../../../shared/base/errors.js";
 import { head, preview } from "../../../shared/base/text.js";
-import { at, page, type Routes, tool } from "./tool.js";
+import { at } from "../../../shared/client/requests.js";
+import { page, type Routes, tool } from "./tool.js";
 
 const CONTENT_CHARS = 12_000;
 const PATCH_CHARS = 20_000;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { RefusedError } from "../../../shared/base/errors.js";
 import type { Http } from "../../../shared/client/http.js";
+import { paramsOf } from "../../../shared/client/requests.js";
 
 /** Who is offered a tool: a client of `/mcp`, or an agent by its `turnkeep_tools`. */
 export type Audience = "client" | "company" | "platform";
@@ -27,12 +27,8 @@ export class Routes {
     return this.write(method, path, new Blob([JSON.stringify(body)], { type: "application/json" }));
   }
 
-  /** The run routes take forms, in which all but text is JSON. */
   postForm<Body>(path: string, fields: object): Promise<Body> {
-    const form = new URLSearchParams();
-    for (const [name, value] of Object.entries(fields))
-      if (value !== undefined) form.set(name, typeof value === "string" ? value : JSON.stringify(value));
-    return this.write("POST", path, form);
+    return this.write("POST", path, paramsOf(fields));
   }
 
   private write<Body>(method: string, path: string, body: Blob | URLSearchParams): Promise<Body> {
@@ -50,15 +46,6 @@ export class Routes {
     }
     return text;
   }
-}
-
-/** Keeps each value one piece of the address, whatever it holds. */
-export function at(parts: TemplateStringsArray, ...values: Array<string | number | undefined>): string {
-  const pieces = values.map((value) => encodeURIComponent(value ?? ""));
-  // A URL's parser would take these as steps up the path, even if they were escaped.
-  if (pieces.some((piece) => /^\.\.?$/.test(piece)))
-    throw new RefusedError("invalid_request", "An id cannot be only dots.");
-  return String.raw(parts, ...pieces);
 }
 
 export interface Tool<Input extends z.ZodRawShape = z.ZodRawShape> {

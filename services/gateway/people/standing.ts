@@ -8,7 +8,7 @@ import { readAccess } from "./shares.js";
 const RECHECK_SECONDS = 15;
 
 /** An earlier caller as it stands now. Throws 401 or 403 if it has lost anything that it had. */
-export async function recheck({ authenticator, db }: Gateway, earlier: Caller): Promise<Caller> {
+async function recheck({ authenticator, db }: Gateway, earlier: Caller): Promise<Caller> {
   const caller = { ...(await authenticator.renew(earlier)), needs: earlier.needs, shared: earlier.shared };
   if (!earlier.scopes.every((scope) => covers(caller.scopes, scope)))
     throw new RefusedError("forbidden", "Your roles have changed. Try again.");

@@ -10,11 +10,6 @@ import { Factory } from "./factories.js";
 import { AgentResolver } from "./resolver.js";
 import { memoryCatalogueTables, postgresCatalogueTables } from "./tables.js";
 
-/** The configuration file's agents, teams and workflows, with no database. */
-export function configuredCatalogue(settings: Settings): Catalogue {
-  return new Catalogue({ settings, tables: memoryCatalogueTables(), factories: new Map() });
-}
-
 /** Configured, stored and factory-built components. It also serves changes to the stored ones. */
 export async function openCatalogue(
   settings: Settings,

@@ -17,7 +17,7 @@ export const SDK = "@anthropic-ai/claude-agent-sdk";
 export const PROJECT_FOLDER = computerPaths.workspace.replaceAll("/", "-");
 
 /** The built-in tools that cannot work in a computer whose processes end with the turn. */
-export const WITHHELD_TOOLS = [
+const WITHHELD_TOOLS = [
   // They start work after the turn has ended.
   "CronCreate",
   "CronDelete",
