@@ -1,7 +1,8 @@
 import type { Settings } from "../../schemas/settings/index.js";
 import { LAST_GOOD_MS } from "../../schemas/storage.js";
 import { subjects } from "../../schemas/subjects.js";
-import { KeyedQueue, type Loop, repeat } from "../../shared/base/async.js";
+import { InFlight, KeyedQueue, type Loop, repeat } from "../../shared/base/async.js";
+import { describeError } from "../../shared/base/errors.js";
 import { PackSource, readFromStore } from "../../shared/checkpoint/pack-source.js";
 import { CrashGuard } from "../../shared/db/crash-guard.js";
 import { connectService } from "../../shared/service/connections.js";
@@ -9,6 +10,7 @@ import { keepHeapSmall } from "../../shared/service/heap.js";
 import { type Running, startService } from "../../shared/service/service.js";
 import { collect } from "./collection.js";
 import { startCompactor } from "./compaction.js";
+import { removeImportUpload } from "./import-uploads.js";
 import { Inspector } from "./inspector.js";
 import { postgresPackIndex } from "./pack-index.js";
 import { setPin } from "./pins.js";
@@ -25,6 +27,13 @@ export function startCheckpointer(settings: Settings): Promise<Running> {
     const searches = new KeyedQueue();
     const guard = new CrashGuard(db, "checkpointer");
     onStop(() => guard.stop());
+    const removals = new InFlight();
+    onStop(() => removals.idle());
+    const onImportJudged = (session_id: string, run_id: string): void => {
+      const leave = (error: unknown): void =>
+        log.debug({ session_id, run_id, reason: describeError(error) }, "left an upload to collection");
+      removals.add(removeImportUpload(parts, session_id, run_id).catch(leave));
+    };
     const loops: Loop[] = [
       compactor,
       attachVerifier({
@@ -33,6 +42,7 @@ export function startCheckpointer(settings: Settings): Promise<Running> {
         bus,
         log,
         guard,
+        onImportJudged,
         onRecorded: compactor.consider,
       }),
       bus.serve(subjects.pin, {}, async (command) => {

@@ -25,6 +25,7 @@ export interface VerifierParts {
   readonly bus: Bus;
   readonly log: Log;
   readonly guard?: Guard;
+  readonly onImportJudged?: (sessionId: string, runId: string) => void;
   readonly onRecorded?: (sessionId: string, location: CheckpointLocation) => void;
 }
 

@@ -73,6 +73,7 @@ async function judgeEnding(parts: VerifierParts, lanes: Lanes, captured: Checkpo
       failure: rejectionFor(parts.log, captured, error),
     }),
   );
+  if (claim.turn.cause === "import") parts.onImportJudged?.(session_id, run_id);
   await parts.bus.store(subjects.commit, { session: session_id }, verdict);
 }
 

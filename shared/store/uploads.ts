@@ -1,4 +1,4 @@
-/** Attachments and archives that are too large for a message. They are kept by session, and go when it is deleted. */
+/** Attachments and archives that are too large for a message. They are kept by session, until no run needs them. */
 import { createHash, randomUUID } from "node:crypto";
 import { MiB } from "../../schemas/limits.js";
 import type { Attachment, StoredBytes } from "../../schemas/requests.js";
@@ -58,9 +58,7 @@ export async function* readUpload(
   sessionId: string,
   stored: StoredBytes,
 ): AsyncGenerator<Buffer> {
-  const { parts } = JSON.parse((await store.get(uploadsOf(sessionId) + stored.sha256)).toString()) as {
-    parts: string[];
-  };
+  const parts = await readParts(store, sessionId, stored);
   const hash = createHash("sha256");
   let size = 0;
   for (const name of parts) {
@@ -76,4 +74,9 @@ export async function* readUpload(
 
 export function inlineBytes({ content = "" }: Attachment): Uint8Array {
   return typeof content === "string" ? Buffer.from(content, "base64") : content;
+}
+
+/** Each upload has parts of its own. Of two with the same bytes, these are the later one's. */
+export async function readParts(store: Pick<Store, "get">, sessionId: string, stored: StoredBytes): Promise<string[]> {
+  return JSON.parse((await store.get(uploadsOf(sessionId) + stored.sha256)).toString()).parts;
 }

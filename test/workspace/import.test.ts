@@ -147,9 +147,34 @@ describe("importing an archive", () => {
 
   test("an archive that is sent again under its key is the same run, however its bytes arrive", async () => {
     const content = Array.from({ length: 200_000 }, (_, n) => (n * n) % 9973).join(" ");
-    const [session, archive] = [newId(), await tarOf({ name: "f", content })];
+    const [session, archive] = [newId(), await tarOf({ name: "f", content }, { name: "g", content: randomBytes(3e6) })];
     const send = (body) => user.completed(user.upload(session, body, {}, { "idempotency-key": "k" }));
     expect((await send(gzipSync(archive))).run_id).toBe((await send(archive)).run_id);
+  });
+
+  test("an archive is not kept once it has been imported, unless a waiting or a failed import needs it", async () => {
+    const [session, failing] = [newId(), newId()];
+    const stored = (id) => existsSync(join(deployment.settings.store.path, "uploads", id));
+    const broken =
+      "git init -q; echo /gone > .git/objects/info/alternates; printf %040d 1 > .git/refs/heads/main; tar c .";
+    expect((await (await user.upload(failing, scratch().bash(broken))).json()).status).toBe("ERROR");
+
+    const content = randomBytes(2e6).toString("hex");
+    const archive = await tarOf({ name: "f", content }, { name: "g", content: randomBytes(2e6) });
+    const first = await user.completed(user.upload(session, archive));
+    await expect.poll(() => stored(session)).toBe(false);
+    // The same bytes, twice in the queue, with a command between that outlasts the first one's removal.
+    await user.upload(session, archive, { background: true });
+    await deployment.request(`/sessions/${session}/commands?background=true`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ command: "rm f; sleep 2" }),
+    });
+    await user.completed(user.upload(session, archive));
+    await deployment.dropComputer(session);
+    expect((await user.shell(session, "wc -c < f")).content).toBe(`${content.length}\n`);
+    expect(await user.names(session, { run_id: first.run_id })).toEqual(["f", "g"]);
+    expect(stored(failing)).toBe(true);
   });
 
   test("an archive that no gateway checked fails as a whole in the computer", async () => {

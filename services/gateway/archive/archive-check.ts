@@ -2,13 +2,14 @@
  * Checks an uploaded archive as it streams, and writes it out again. The computer unpacks only what we wrote, so its
  * tar cannot read an entry differently than the check did.
  */
-import { createGunzip, createGzip } from "node:zlib";
+import { createGunzip } from "node:zlib";
 import type { ComputerLimits } from "../../../schemas/agent-computer.js";
 import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
 import { errorCode, RefusedError } from "../../../shared/base/errors.js";
 import { type ByteString, MAX_PATH_BYTES, roomFor } from "../../../shared/checkpoint/tree.js";
-import { batched, through } from "../streams.js";
+import { through } from "../streams.js";
+import { gzipInSlices } from "./sliced-gzip.js";
 import { ByteSource, brokenArchive, readTar, refusedMember, shown } from "./tar-reader.js";
 import { type Member, writeTar } from "./tar-writer.js";
 
@@ -42,7 +43,7 @@ export async function* checkedArchive(upload: AsyncIterable<Buffer>, limits: Lim
   }
   const tar = magic.readUInt16BE() === 0x1f8b ? bounded(through(whole(), createGunzip())) : whole();
   try {
-    yield* through(batched(writeTar(checkedMembers(readTar(tar), limits))), createGzip({ level: 1 }));
+    yield* gzipInSlices(writeTar(checkedMembers(readTar(tar), limits)));
   } catch (error) {
     throw errorCode(error)?.startsWith("Z_") ? brokenArchive("has damaged or incomplete gzip data") : error;
   }
