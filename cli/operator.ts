@@ -3,8 +3,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Settings } from "../schemas/settings/index.js";
-import { SetupError } from "../shared/base/errors.js";
-import { loadSettings } from "./config.js";
 
 export const DEFAULT_DATA = ".turnkeep";
 
@@ -53,24 +51,4 @@ export function withOperatorFlags(command: Command): Command {
   return command
     .option("--config <file>", "the deployment's configuration file")
     .option("--data <dir>", `the data folder of a running "turnkeep up" (default: ${DEFAULT_DATA})`);
-}
-
-/** The settings of the configuration file where that names a database, else those of the `up` that runs on `data`. */
-export function loadOperatorSettings(flags: OperatorFlags): Settings {
-  const configured = loadSettings(flags.config);
-  if (configured.postgres.url && flags.data === undefined) return configured;
-  const data = dataFolder(flags.data);
-  const connection = readConnection(data);
-  if (!connection) {
-    throw new SetupError(
-      `Turnkeep is not running on ${data}. Start it, give its folder with --data, or give a --config that names postgres.url.`,
-    );
-  }
-  const settings = flags.config === undefined && connection.config ? loadSettings(connection.config) : configured;
-  return {
-    ...withPrivateStore(settings, data),
-    namespace: connection.namespace,
-    postgres: { ...settings.postgres, url: connection.postgres },
-    nats: { ...settings.nats, url: connection.nats, token: connection.natsToken ?? undefined },
-  };
 }

@@ -1,6 +1,5 @@
 import type { Settings } from "../schemas/settings/index.js";
 import type { Running } from "../shared/service/service.js";
-import { observed } from "../shared/telemetry/observed.js";
 import { type KnownProvider, loadProvider, providerNames } from "./providers.js";
 
 type Start = (settings: Settings) => Promise<Running & { url?: string }>;
@@ -19,6 +18,10 @@ const workers = providerNames.map((name): [string, Start] => [
   `sandbox-${name}`,
   async (settings) => (await loadProvider(name)).startWorker(settings),
 ]);
+
+function observed(name: string, start: Start): Start {
+  return async (settings) => (await import("../shared/telemetry/observed.js")).observed(name, start)(settings);
+}
 
 export const services = Object.fromEntries(
   [...Object.entries<Start>(starters), ...workers].map(([name, start]) => [name, observed(name, start)]),

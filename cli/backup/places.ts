@@ -1,18 +1,13 @@
 /** Where a backup is taken from and restored to: a data folder of `up`, or what a configuration file names. */
+
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../schemas/settings/index.js";
 import { SetupError } from "../../shared/base/errors.js";
 import type { OnStop } from "../../shared/service/service.js";
 import { loadSettings } from "../config.js";
-import {
-  dataFolder,
-  loadOperatorSettings,
-  type OperatorFlags,
-  readConnection,
-  restoreMarkIn,
-  withPrivateStore,
-} from "../operator.js";
+import { dataFolder, type OperatorFlags, readConnection, restoreMarkIn, withPrivateStore } from "../operator.js";
+import { loadOperatorSettings } from "../operator-settings.js";
 import { ensurePrograms } from "../private/install.js";
 import { lockFolder } from "../private/lock.js";
 import { startPrivatePostgres } from "../private/postgres.js";

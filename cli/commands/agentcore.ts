@@ -4,8 +4,6 @@ import type { Settings } from "../../schemas/settings/index.js";
 import type { Account } from "../../services/sandbox-agentcore/deploy/account.js";
 import type { DeployOrder } from "../../services/sandbox-agentcore/deploy/plan.js";
 import { SetupError } from "../../shared/base/errors.js";
-import { Outbound } from "../../shared/outbound/outbound.js";
-import { loadSettings } from "../config.js";
 import { say } from "../lifetime.js";
 
 interface Flags {
@@ -47,6 +45,7 @@ export function addAgentCoreCommand(program: Command): void {
 async function survey(settings: Settings, { name, region }: Flags): Promise<Account> {
   const { clientOptions } = await import("../../services/sandbox-agentcore/aws.js");
   const { surveyAccount } = await import("../../services/sandbox-agentcore/deploy/account.js");
+  const { Outbound } = await import("../../shared/outbound/outbound.js");
   return surveyAccount(clientOptions(settings.agentcore, new Outbound(settings.egress), region), name);
 }
 
@@ -69,6 +68,7 @@ async function buildForAgentCore(docker: Docker, base: string | undefined, { egr
 }
 
 async function deploy(flags: DeployFlags): Promise<void> {
+  const { loadSettings } = await import("../config.js");
   const settings = loadSettings(flags.config);
   const network = networkOf(flags);
   const { openEngine, reachEngine } = await import("../../services/sandbox-docker/engine.js");
@@ -93,6 +93,7 @@ async function deploy(flags: DeployFlags): Promise<void> {
 
 async function teardown(flags: Flags): Promise<void> {
   const { carryOut, planTeardown } = await import("../../services/sandbox-agentcore/deploy/plan.js");
+  const { loadSettings } = await import("../config.js");
   const account = await survey(loadSettings(flags.config), flags);
   const steps = planTeardown(account);
   if (steps.length === 0) say(`There is nothing of "${flags.name}" in ${account.place.region}.`);

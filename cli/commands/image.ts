@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import type Docker from "dockerode";
 import type { ImageOrder } from "../../services/sandbox-docker/image.js";
-import { loadSettings } from "../config.js";
 import { say } from "../lifetime.js";
 
 type Flags = { base?: string; tag?: string; config?: string };
 
 async function prepare({ config, ...order }: Flags): Promise<[Docker, ImageOrder]> {
+  const { loadSettings } = await import("../config.js");
   const { docker, egress } = loadSettings(config);
   const { reachEngine } = await import("../../services/sandbox-docker/engine.js");
   return [await reachEngine(docker.host), { ...order, egress, progress: say }];

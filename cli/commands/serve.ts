@@ -1,5 +1,4 @@
 import { Argument, type Command } from "commander";
-import { loadSettings } from "../config.js";
 import { say, stopRequested } from "../lifetime.js";
 import { type ServiceName, services } from "../services.js";
 import { applyFlags, parsePort, type SharedFlags, withSharedFlags } from "./flags.js";
@@ -10,6 +9,7 @@ export function addServeCommands(program: Command): void {
     .option("--monitoring-port <port>", "serve /health, /ready and /metrics on this port", parsePort)
     .action(async (name: ServiceName, flags: SharedFlags & { monitoringPort?: number }) => {
       const stop = stopRequested();
+      const { loadSettings } = await import("../config.js");
       const settings = applyFlags(loadSettings(flags.config), flags);
       settings.monitoring.port = flags.monitoringPort ?? settings.monitoring.port;
       const starting = services[name](settings);
@@ -27,6 +27,7 @@ export function addServeCommands(program: Command): void {
     .option("--config <file>", "the configuration file")
     .action(async (flags: { config?: string }) => {
       const { migrate } = await import("../../shared/db/migrate.js");
+      const { loadSettings } = await import("../config.js");
       const applied = await migrate(loadSettings(flags.config));
       say(applied.length === 0 ? "The database is up to date." : `Applied ${applied.join(", ")}.`);
     });

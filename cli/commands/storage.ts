@@ -6,7 +6,7 @@ import type { ExpiredEvents } from "../../services/committer/event-expiry.js";
 import { describeError, SetupError } from "../../shared/base/errors.js";
 import type { Connections } from "../../shared/service/connections.js";
 import type { Log } from "../../shared/service/service.js";
-import { DEFAULT_DATA, loadOperatorSettings, type OperatorFlags, withOperatorFlags } from "../operator.js";
+import { DEFAULT_DATA, type OperatorFlags, withOperatorFlags } from "../operator.js";
 import { DAMAGE_FOUND, describeScrubbed, megabytes, showProgress } from "./scrub-report.js";
 
 interface Flags extends OperatorFlags {
@@ -22,6 +22,7 @@ export function addStorageCommands(program: Command): void {
   command("gc", "expire checkpoints, repack, and delete what nothing needs")
     .option("--grace <seconds>", "how long an unused pack is kept (default: retention.grace_seconds)", parseSeconds)
     .action(async (flags: Flags) => {
+      const { loadOperatorSettings } = await import("../operator-settings.js");
       const settings = loadOperatorSettings(flags);
       const retention = { ...settings.retention, grace_seconds: flags.grace ?? settings.retention.grace_seconds };
       const { collect } = await import("../../services/checkpointer/collection.js");
@@ -37,6 +38,7 @@ export function addStorageCommands(program: Command): void {
     .action(async (flags: Flags) => {
       const { scrub } = await import("../../services/checkpointer/scrub.js");
       const { retireComputer } = await import("../../shared/bus/computers.js");
+      const { loadOperatorSettings } = await import("../operator-settings.js");
       await withUpkeep(loadOperatorSettings(flags), async (parts) => {
         const found = await scrub(parts, showProgress());
         await print(flags.json ? JSON.stringify(found) : describeScrubbed(found));

@@ -1,4 +1,5 @@
 /** Checks each thing that a deployment depends on. It changes nothing, apart from one probe in the store. */
+
 import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import type { Settings } from "../../schemas/settings/index.js";
@@ -14,7 +15,8 @@ import { checkStore } from "../../shared/store/identity.js";
 import { openStore } from "../../shared/store/open-store.js";
 import { describeRoutes } from "../config/shell.js";
 import { loadSettings } from "../config.js";
-import { dataFolder, loadOperatorSettings, type OperatorFlags, readConnection } from "../operator.js";
+import { dataFolder, type OperatorFlags, readConnection } from "../operator.js";
+import { loadOperatorSettings } from "../operator-settings.js";
 import { findProgram, isInstalled } from "../private/install.js";
 import { firstAvailableProvider, loadProvider, providerNames } from "../providers.js";
 import { openClient } from "../user/connection.js";
