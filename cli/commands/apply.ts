@@ -30,8 +30,7 @@ export function addApplyCommand(program: Command): void {
       if (flags.branch !== undefined && (flags.merge || flags.check))
         throw new CommandError("--branch merges nothing. Leave out --merge and --check.", exitCodes.usage);
       const state = readFolderState(existingFolder(flags.dir ?? "."));
-      const isChoosing = state?.is_choosing && flags.session === undefined;
-      const name = (isChoosing && state.attempts?.[Number(given) - 1]) || given;
+      const name = (flags.session === undefined && attemptNumbered(state, given)) || given;
       if (name === undefined && flags.session === undefined) mustHaveChosen(state, "apply");
       const { open, run_id } = await findAnywhere(
         await openSession({ ...flags, session: flags.session ?? state?.session_id ?? name }),
@@ -53,6 +52,15 @@ export function addApplyCommand(program: Command): void {
     });
 }
 
+function attemptNumbered(state: FolderState | undefined, given = ""): string | undefined {
+  if (!(state?.is_choosing || state?.applied_attempt) || !/^\d{1,6}$/.test(given)) return undefined;
+  const { attempts = [] } = state;
+  const attempt = attempts[Number(given) - 1];
+  if (attempt) return attempt;
+  const remedy = `For a run, name its session too: turnkeep apply ${state.session_id}:${given}`;
+  throw new CommandError(`The attempts here are 1 to ${attempts.length}. ${remedy}`, exitCodes.usage);
+}
+
 /** Also sets the exit code, if conflict markers were left. */
 export async function applyTo(
   folder: string,
@@ -71,7 +79,9 @@ export async function applyTo(
     const isSame = state?.session_id === session.id;
     const agent_id = isSame ? state.agent_id : ((await lastAgentOf(open)) ?? state?.agent_id ?? "claude");
     const next: FolderState = { ...state, folder, root, session_id: session.id, agent_id, synced_run_id: run_id };
-    writeFolderState({ ...next, is_choosing: undefined, fork: undefined });
+    const isAttempt = (state?.is_choosing || state?.applied_attempt) && state.attempts?.includes(session.id);
+    const applied_attempt = isAttempt ? session.id : undefined;
+    writeFolderState({ ...next, is_choosing: undefined, applied_attempt, fork: undefined });
   }
   if (conflicts.length > 0) process.exitCode = exitCodes.badNews;
 

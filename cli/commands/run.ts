@@ -13,7 +13,7 @@ import {
   type UserFlags,
   userCommand,
 } from "../user/connection.js";
-import { existingFolder, writeFolderState } from "../user/folder-state.js";
+import { AT_A_TURN, existingFolder, writeFolderState } from "../user/folder-state.js";
 import { DEFAULT_DEPTH } from "../user/git/repository-copy.js";
 import { note, printJson } from "../user/terminal.js";
 import { agentOfFork, chooseSession, putSource, readSessionRow, type SourceFlags } from "../user/turn-setup.js";
@@ -90,7 +90,7 @@ async function run(words: string[], flags: RunFlags): Promise<void> {
   if (!flags.json) note(`Session ${session_id}`, "dim");
   const to = { client, session_id, user_id, agent_id: component_type === "agent" ? agent_id : undefined };
   const sent = await putSource(to, here, flags);
-  const state = { folder: here, ...known, ...sent, session_id, agent_id, is_choosing: undefined, fork: undefined };
+  const state = { folder: here, ...known, ...sent, session_id, agent_id, ...AT_A_TURN };
   writeFolderState(state);
 
   const isAttended = process.stdin.isTTY && !flags.yes && !flags.json && agents.length === 1;

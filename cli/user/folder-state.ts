@@ -17,9 +17,14 @@ export interface FolderState {
   readonly attempts?: readonly string[];
   /** Set until one of them is applied or gone on in. */
   readonly is_choosing?: boolean;
+  /** The attempt that was applied last. Until a turn is run here, a number still names an attempt. */
+  readonly applied_attempt?: string;
   /** A fork that was made here since the last turn. */
   readonly fork?: string;
 }
+
+/** What a new turn settles. */
+export const AT_A_TURN = { is_choosing: undefined, applied_attempt: undefined, fork: undefined } as const;
 
 export function existingFolder(given: string): string {
   if (existsSync(given) && statSync(given).isDirectory()) return realpathSync(given);

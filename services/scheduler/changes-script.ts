@@ -46,6 +46,31 @@ if [ -f "$incoming/history.pack" ] && [ -d .git ]; then
   follow || echo "The files were merged, but the session's branch could not follow your commits."
 fi`;
 
+/** An entry of the index follows the sender's unless the agent has staged or committed a version of its own. */
+const FOLLOW_INDEX = `
+stage() {
+  local -A held
+  while IFS= read -r -d '' entry; do
+    held["/\${entry#*$'\\t'}"]=\${entry%%$'\\t'*}
+  done < <(git ls-files -z --stage)
+  while IFS= read -r -d '' record; do
+    path=\${record#* * * * }
+    set -- \${record%"$path"}
+    entry=(\${held["/$path"]:-- - 0})
+    [ "\${entry[2]}" = 0 ] && [[ \${entry[1]} = "$3" || \${entry[1]} = "$4" ]] || continue
+    if [ "$1" = HEAD ]; then printf '%s\\0' "$path" >> "$incoming/unstaged"
+    elif [ "$2\${entry[1]}" = -- ]; then continue
+    elif [ "$2" = - ]; then printf '0 %s\\t%s\\0' "\${entry[1]}" "$path" >> "$incoming/entries"
+    else printf '%s %s\\t%s\\0' "$1" "$2" "$path" >> "$incoming/entries"
+    fi
+  done < "$incoming/staged"
+  [ ! -f "$incoming/unstaged" ] || xargs -0 git --literal-pathspecs reset -q -- < "$incoming/unstaged" || return
+  [ ! -f "$incoming/entries" ] || git update-index -z --index-info < "$incoming/entries"
+}
+if [ -s "$incoming/staged" ] && [ -d .git ]; then
+  stage || echo "The files were merged, but the session's index could not follow yours."
+fi`;
+
 /** A new file that only the session ignores is marked as one to be added, so that the agent's edits to it are seen. */
 const FOLLOW_IGNORE_RULES = `
 if [ -f "$incoming/exclude" ] && [ -d .git ]; then
@@ -60,5 +85,5 @@ fi 2>/dev/null`;
 export const CHANGES_IMPORT_SCRIPT = `set -e
 cd ${computerPaths.workspace}
 incoming=$(mktemp -d)
-tar --extract --gzip --file - --no-same-owner --directory "$incoming"${APPLY_PATCH}${FOLLOW_HISTORY}${FOLLOW_IGNORE_RULES}
+tar --extract --gzip --file - --no-same-owner --directory "$incoming"${APPLY_PATCH}${FOLLOW_HISTORY}${FOLLOW_INDEX}${FOLLOW_IGNORE_RULES}
 `;

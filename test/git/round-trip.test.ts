@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { refuseHooksAndSettings } from "../../cli/user/git/hook-guard.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
-import { commit, EVERYTHING, newMachine } from "./support.js";
+import { commit, EVERYTHING, newMachine, useResidentCli } from "./support.js";
 
 const agents = {
   claude: { harness: "claude" },
@@ -17,11 +17,13 @@ const agents = {
 };
 const deployment = useDeployment({ settings: { agents } });
 
+const resident = useResidentCli();
+
 const REPOSITORY = `git init -q; seq 20 > x; echo y > y; echo z > z; ${commit("first")}; echo 21 >> x; ${commit("second")}`;
 
 /** A folder of a new machine, and one session for it. */
 function project(script = REPOSITORY, inner = "") {
-  const machine = newMachine(deployment);
+  const machine = newMachine(deployment, {}, resident);
   machine.folder("project", script);
   const folder = machine.folder(`project/${inner}`);
   const session = newId();
@@ -147,6 +149,22 @@ describe("in", () => {
       sh(move);
       expect((await send(VIEW)).stdout).toBe(sh(VIEW));
     }
+  });
+
+  test("what I stage, unstage and commit between sends is so there too, unless the agent has staged its own", async () => {
+    const { sh, send, agent } = project(`${REPOSITORY}; echo staged >> z; git add z`);
+    await send();
+    const VIEW = "git status --short; git diff --cached";
+    for (const move of [
+      "git reset -q z; echo 31 >> x; echo new > 'a b*'; git rm -q y; git add x 'a b*'; echo 32 >> x",
+      "git add x; git commit -qm third x; git reset -q 'a b*'",
+    ]) {
+      sh(move);
+      expect((await send(VIEW)).stdout).toBe(sh(VIEW));
+    }
+    await agent("sed -i s/^2$/agent/ x; git add x");
+    sh("sed -i s/^19$/mine/ x; git add x");
+    expect((await send("git show :x | grep '[a-z]'; grep -c '[a-z]' x")).stdout).toBe("agent\n2\n");
   });
 
   test("a file that only the session ignores is neither lost nor cut off, and my new ignore rules follow", async () => {
@@ -306,6 +324,9 @@ describe("side by side", () => {
       "diff --git a/better b/better",
     ]);
     expect((await cli(64, "apply")).stderr).toContain("2 attempts");
+    expect((await cli(64, "apply", "3")).stderr).toContain("attempts here are 1 to 2");
+    await cli(0, "apply", "1");
+    sh("git checkout -q y");
     await cli(0, "apply", "2");
     expect(sh("cat y; ls")).toBe("y\nattempt\nbetter\nx\ny\nz\n");
   });

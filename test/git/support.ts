@@ -1,8 +1,10 @@
 // A developer's machine: a home folder of its own, folders in it, and the commands that they type there.
-import { execFileSync } from "node:child_process";
+import { execFileSync, fork } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { afterAll, expect } from "vitest";
+import { CLI } from "../support/deployment.js";
 import { turnkeep } from "../support/up.js";
 
 export const commit = (message) => `git add -A && git commit -qm '${message}'`;
@@ -19,7 +21,28 @@ defaultBranch = main
 allow = always
 `;
 
-export function newMachine(deployment, more = {}) {
+function inOwnProcess(args, options) {
+  const started = turnkeep(args, options);
+  started.child.stdin.end();
+  return started.ended;
+}
+
+/** For `newMachine`, in a file that runs one command at a time, and none that leaves work under way. */
+export function useResidentCli() {
+  let child = null;
+  afterAll(() => void child?.kill("SIGKILL"));
+  return async (args, { cwd, env }) => {
+    child ??= fork(join(import.meta.dirname, "resident-cli.mjs"), [CLI], {
+      execArgv: [],
+      env: {},
+      stdio: ["ignore", "ignore", "inherit", "ipc"],
+    });
+    child.send({ args, cwd, env });
+    return (await once(child, "message"))[0];
+  };
+}
+
+export function newMachine(deployment, more = {}, run = inOwnProcess) {
   const home = mkdtempSync(join(deployment.folder, "home-"));
   writeFileSync(join(home, ".gitconfig"), SETTINGS);
   const env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: "1", TURNKEEP_URL: deployment.url, ...more };
@@ -31,9 +54,7 @@ export function newMachine(deployment, more = {}) {
     const sh = (text, input = undefined) =>
       execFileSync("bash", ["-ec", text], { cwd, env, input, encoding: "utf8", stdio: "pipe" });
     const cli = async (code, ...args) => {
-      const started = turnkeep(args, { cwd, env });
-      started.child.stdin.end();
-      const ended = await started.ended;
+      const ended = await run(args, { cwd, env });
       expect(ended.code, ended.stdout + ended.stderr).toBe(code);
       return ended;
     };

@@ -9,6 +9,7 @@ import { CommandError } from "../../exit.js";
 import { outerIgnoreRules, personalFile, readIfThere } from "./ignore-rules.js";
 import { Git, joined, lines, NO_SETTINGS } from "./run-git.js";
 import { readSettings, settingsText } from "./settings-copy.js";
+import { readStaged } from "./staged.js";
 import type { SentHistory } from "./sync-repository.js";
 
 export const DEFAULT_DEPTH = 10_000;
@@ -24,12 +25,13 @@ export interface CopyOrder {
 
 export async function readHistory(git: Git): Promise<SentHistory> {
   const format = "--format=%(if)%(symref)%(then)%(else)%(refname) %(objectname)%(end)";
-  const [listed, head, branch] = await Promise.all([
+  const [listed, head, branch, staged] = await Promise.all([
     git.run(["for-each-ref", format, "refs/heads", "refs/remotes"]),
     git.ask(["rev-parse", "-q", "--verify", "HEAD"]),
     git.ask(["symbolic-ref", "-q", "HEAD"]),
+    readStaged(git),
   ]);
-  return { head, branch, refs: Object.fromEntries(lines(listed).map((line) => line.split(" "))) };
+  return { head, branch, staged, refs: Object.fromEntries(lines(listed).map((line) => line.split(" "))) };
 }
 
 /** A new, empty repository that reads the user's objects as its own. */

@@ -19,6 +19,7 @@ import { type Destination, textMember, upload } from "./packing.js";
 import { readHistory } from "./repository-copy.js";
 import { commitRuns } from "./run-commits.js";
 import { Git, joined } from "./run-git.js";
+import { stagedObjects, stagedRecords } from "./staged.js";
 import { type SentHistory, SyncRepository } from "./sync-repository.js";
 import { absorbTakenBranches } from "./taken-branches.js";
 import { correctFiles } from "./unseen-files.js";
@@ -99,8 +100,9 @@ async function sendChanges(sync: SyncRepository, to: Destination, firstLineage: 
     outerIgnoreRules(user),
     commitRuns(sync, to.client, firstLineage),
   ]);
-  const commits = told && history ? await historyMembers(user, told, history) : [];
-  const news = rules === earlier.at(-1)?.rules ? commits : [...commits, textMember("exclude", rules)];
+  const news = told && history ? await historyMembers(user, told, history) : [];
+  if (rules !== earlier.at(-1)?.rules) news.push(textMember("exclude", rules));
+  const hasCommits = history && (history.head !== told?.head || !isDeepStrictEqual(history.refs, told?.refs));
 
   let [last, { tip, ref }] = [firstLineage.at(-1) as LineageRun, first];
   let held = tip;
@@ -115,10 +117,7 @@ async function sendChanges(sync: SyncRepository, to: Destination, firstLineage: 
       return { root, run_id: last.run_id };
     }
     const count = new Set(patch.toString("latin1").match(/^diff --git .*/gm)).size;
-    note(
-      `Sending ${count} changed ${count === 1 ? "file" : "files"}${commits.length > 0 ? ", and new commits" : ""}…`,
-      "dim",
-    );
+    note(`Sending ${count} changed ${count === 1 ? "file" : "files"}${hasCommits ? ", and new commits" : ""}…`, "dim");
     async function* members(): AsyncGenerator<Member> {
       yield* [fileMember("changes.patch", patch), ...news];
     }
@@ -141,11 +140,12 @@ async function sendChanges(sync: SyncRepository, to: Destination, firstLineage: 
   }
 }
 
-/** The commits and the moves of branches that the session has not been told of. */
+/** The commits, the moves of branches and the staged files that the session has not been told of. */
 async function historyMembers(user: Git, told: SentHistory, now: SentHistory): Promise<Member[]> {
   if (isDeepStrictEqual(told, JSON.parse(JSON.stringify(now)))) return [];
   const moved = Object.entries(now.refs).filter(([ref, id]) => told.refs[ref] !== id);
-  const tips = [...moved.map(([, id]) => id), ...(now.head ? [now.head] : [])];
+  const { staged = [] } = now;
+  const tips = [...moved.map(([, id]) => id), ...(now.head ? [now.head] : []), ...stagedObjects(staged)];
   // A commit that was sent may have been pruned here since.
   const earlier = joined([...Object.values(told.refs), ...(told.head ? [told.head] : [])]);
   const present = await user.run(["cat-file", "--batch-check=^%(objectname)"], earlier);
@@ -157,6 +157,7 @@ async function historyMembers(user: Git, told: SentHistory, now: SentHistory): P
   return [
     fileMember("history.pack", await user.bytes(args, joined(revisions))),
     textMember("refs", joined(refs)),
+    textMember("staged", stagedRecords(told.staged ?? [], staged)),
     ...(hasMoved ? [textMember("head", `${now.head} ${told.head ?? "-"} ${now.branch ?? ""}\n`)] : []),
   ];
 }

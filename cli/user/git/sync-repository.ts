@@ -11,6 +11,7 @@ import { CommandError } from "../../exit.js";
 import { stateFolder } from "../folder-state.js";
 import { type Merge, mergeInScratch } from "./older-merge.js";
 import { Git, joined, lines, NO_SETTINGS } from "./run-git.js";
+import type { Staged } from "./staged.js";
 import { examiner, type Listing, leadsOutside } from "./working-tree.js";
 
 /** More new files than this go into one pack, which is quicker than a file for each. */
@@ -29,6 +30,7 @@ export interface SentHistory {
   readonly head?: string;
   readonly branch?: ByteString;
   readonly refs: Readonly<Record<ByteString, string>>;
+  readonly staged?: Staged;
 }
 
 /** What an import run was given. */
