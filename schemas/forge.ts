@@ -128,6 +128,9 @@ export type GitWork = z.infer<typeof GitWork>;
 
 export const MAX_CONFLICTS_LISTED = 50;
 
+/** The name of the `CustomEvent` that says what publishing could not take along. */
+export const LEFT_OUT_NOTICE = "changes_left_out";
+
 /** The computer's own claim of how a publishing went. */
 export const PushOutcome = z.discriminatedUnion("kind", [
   z.object({
@@ -137,6 +140,8 @@ export const PushOutcome = z.discriminatedUnion("kind", [
     head: CommitId,
     /** The branch changes nothing against its base. It was pushed only if it was there already. */
     is_empty: z.boolean(),
+    /** Submodules whose changes no commit holds. */
+    left_out: z.array(z.string().max(512)).max(MAX_CONFLICTS_LISTED).optional(),
   }),
   z.object({ kind: z.literal("conflict"), paths: z.array(z.string().max(512)).max(MAX_CONFLICTS_LISTED) }),
   z.object({ kind: z.literal("failed"), message: z.string().max(4096) }),

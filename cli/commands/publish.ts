@@ -1,7 +1,8 @@
 import type { Command } from "commander";
-import type { PublishOptions, ShownPullRequest } from "../../schemas/forge.js";
+import { LEFT_OUT_NOTICE, type PublishOptions, type ShownPullRequest } from "../../schemas/forge.js";
+import type { RunEvent } from "../../shared/client/index.js";
 import { openSession, sessionCommand, type UserFlags } from "../user/connection.js";
-import { plain, printJson } from "../user/terminal.js";
+import { note, plain, printJson } from "../user/terminal.js";
 import { interruptible, mustComplete } from "../user/watch.js";
 
 export function addPublishCommand(program: Command): void {
@@ -14,7 +15,11 @@ export function addPublishCommand(program: Command): void {
     .action(async (flags: UserFlags & PublishOptions) => {
       const { branch, base, title, body, draft } = flags;
       const { session } = await openSession(flags);
-      const run = await interruptible((signal) => session.publish({ branch, base, title, body, draft, signal }));
+      const onEvent = ({ event, name, message }: RunEvent): void => {
+        if (event === "CustomEvent" && name === LEFT_OUT_NOTICE && !flags.json) note(`${message}`, "yellow");
+      };
+      const options = { branch, base, title, body, draft, onEvent };
+      const run = await interruptible((signal) => session.publish({ ...options, signal }));
       if (flags.json) printJson(run);
       mustComplete(run, "Publishing");
       if (!flags.json) console.log(plain(run.content));

@@ -1,4 +1,5 @@
 /** What the agent is told. Only the words of people with write access stand in it unmarked. */
+import { stripVTControlCharacters } from "node:util";
 import { cut } from "../../shared/base/text.js";
 import { ForgeError } from "../../shared/forge/api.js";
 import type { CheckRun } from "../../shared/forge/forge.js";
@@ -56,7 +57,11 @@ export async function tellChecks(failed: readonly CheckRun[]): Promise<string> {
   const accounts = failed.slice(0, MAX_CHECKS).map(async ({ name, summary, readLog }) => {
     // A log that cannot be had is no reason to leave the check unrepaired.
     const log = await readLog?.().catch((error: unknown) => (error instanceof ForgeError ? "" : Promise.reject(error)));
-    const report = paragraphs(cut(name, 200), cut(summary, 1000), log?.slice(-MAX_LOG_CHARS) ?? "");
+    const report = paragraphs(
+      cut(name, 200),
+      cut(summary, 1000),
+      stripVTControlCharacters(log ?? "").slice(-MAX_LOG_CHARS),
+    );
     return `A check has failed on the pull request:\n${untrusted(report.toWellFormed())}`;
   });
   const more = failed.length > MAX_CHECKS ? `${failed.length - MAX_CHECKS} more checks have failed.` : "";

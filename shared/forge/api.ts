@@ -9,7 +9,8 @@ import type { Outbound } from "../outbound/outbound.js";
 export const REQUEST_MS = 20_000;
 const MAX_ANSWER_BYTES = 16 * MiB;
 const MAX_PAGES = 60;
-const MAX_LOG_CHARS = 8000;
+/** Room for what a runner writes after the step that failed. */
+const MAX_LOG_CHARS = 256_000;
 /** GitHub asks for a minute if it names no time. */
 const DEFAULT_WAIT_MS = 60_000;
 const MAX_WAIT_MS = 3_600_000;

@@ -140,6 +140,13 @@ function stateOf(outcome: string | null): Check["state"] {
   return outcome === "success" || outcome === "neutral" || outcome === "skipped" ? "passed" : "pending";
 }
 
+/** A job's log ends with pages of clean-up, and each line begins with the time. */
+function upToFailure(log: string): string {
+  const failedAt = log.lastIndexOf("##[error]");
+  const end = failedAt < 0 ? -1 : log.indexOf("\n", failedAt);
+  return (end < 0 ? log : log.slice(0, end)).replace(/^\d{4}-\d\d-\d\dT[\d:.]+Z /gm, "");
+}
+
 async function readChecks(api: Api, { repository, head }: PullRequest): Promise<CheckRun[]> {
   const commit = `/repos/${repository}/commits/${head}`;
   // A fine-grained token cannot be given the right to read check runs.
@@ -152,7 +159,9 @@ async function readChecks(api: Api, { repository, head }: PullRequest): Promise<
       url: html_url,
       summary: [output.title, output.summary].filter(Boolean).join("\n"),
       readLog: async () =>
-        app?.slug === "github-actions" ? api.tail(`/repos/${repository}/actions/jobs/${id}/logs`) : (output.text ?? ""),
+        app?.slug === "github-actions"
+          ? upToFailure(await api.tail(`/repos/${repository}/actions/jobs/${id}/logs`))
+          : (output.text ?? ""),
     })),
     ...statuses.map(({ context, state, target_url, description }) => ({
       name: context,

@@ -38,6 +38,7 @@ interface MergeRequest extends Issue {
   readonly target_branch: string;
   readonly source_project_id: number | null;
   readonly target_project_id: number;
+  readonly head_pipeline?: { readonly sha: string; readonly ref: string } | null;
 }
 
 interface WrittenNote {
@@ -189,12 +190,25 @@ async function readNotes(api: Api, thread: Thread, accountOf: (user: User) => Ac
   return notes;
 }
 
+/** A pipeline for merged results runs on a merge of the head with the base. Until a new one starts, it is an old head's. */
+async function mergedResultOf(api: Api, { repository, number, head }: PullRequest): Promise<string | undefined> {
+  const { head_pipeline } = await api.get<MergeRequest>(pathOf({ repository, kind: "pull", number }));
+  if (head_pipeline?.ref !== `refs/merge-requests/${number}/merge`) return undefined;
+  const path = `${projectOf(repository)}/repository/commits/${head_pipeline.sha}`;
+  const merge = await api.get<{ parent_ids: string[] | null }>(path).catch(unless(404));
+  return merge?.parent_ids?.includes(head) ? head_pipeline.sha : undefined;
+}
+
 /** A commit's statuses are the jobs of its pipelines, under their own ids, and what outside services have reported. */
-async function readChecks(api: Api, { repository, head }: PullRequest): Promise<CheckRun[]> {
-  if (!head) return [];
-  const project = projectOf(repository);
-  const statuses = await api.list<Status>(`${project}/repository/commits/${head}/statuses`, PAGE).catch(unless(404));
-  return newestOfEach(statuses ?? [], ({ name }) => name).map((job) => ({
+async function readChecks(api: Api, pull: PullRequest): Promise<CheckRun[]> {
+  if (!pull.head) return [];
+  const project = projectOf(pull.repository);
+  const statuses: Status[] = [];
+  for (const commit of [pull.head, (await mergedResultOf(api, pull)) ?? []].flat()) {
+    const listed = await api.list<Status>(`${project}/repository/commits/${commit}/statuses`, PAGE).catch(unless(404));
+    statuses.push(...(listed ?? []));
+  }
+  return newestOfEach(statuses, ({ name }) => name).map((job) => ({
     name: job.name,
     state: job.allow_failure && /^(?:failed|manual)$/.test(job.status) ? "passed" : (STATES[job.status] ?? "pending"),
     url: job.target_url,

@@ -2,13 +2,20 @@
  * The worker's half of publishing. The computer pushes, and the worker then opens the pull request, so the forge's API
  * is never open to a computer. Each step looks first at what is there, so any attempt may die and be made again.
  */
-import { type Published, type PublishOrder, type PullRequest, PushOutcome } from "../../schemas/forge.js";
+import {
+  LEFT_OUT_NOTICE,
+  type Published,
+  type PublishOrder,
+  type PullRequest,
+  PushOutcome,
+} from "../../schemas/forge.js";
 import type { Lease } from "../../schemas/internal.js";
 import { sleep } from "../base/async.js";
 import { TurnFailure } from "../base/errors.js";
 import { prefixOf, repositoryAt } from "../forge/addresses.js";
 import { ForgeError } from "../forge/api.js";
 import type { Forge, PullChanges } from "../forge/forge.js";
+import { asCode } from "../forge/links.js";
 import { asSummary, digestOf, isUneditedSummary, marked } from "../forge/markers.js";
 import type { TurnForge } from "../proxy/proxy.js";
 import { askForCredential } from "./ask-for-credential.js";
@@ -17,6 +24,7 @@ import { type HarnessTurnParts, runHarness } from "./harness-turn.js";
 /** How long a forge that is away, or whose rate limit is reached, is waited for. */
 const PATIENCE_MS = 120_000;
 const MAX_RETRY_MS = 10_000;
+const MAX_NAMED_SUBMODULES = 5;
 
 type Pushed = Extract<PushOutcome, { kind: "pushed" }>;
 
@@ -41,6 +49,8 @@ export async function publish(parts: HarnessTurnParts, stamp: string, given: Pub
     const repository = repositoryAt(upstream, pushed.url);
     if (!repository) continue;
     const pull = await patiently(stopping, () => ensurePull(forge, repository, order, pushed, stamp));
+    const message = leftOutBy(pushed);
+    if (message) output.add({ event: "CustomEvent", name: LEFT_OUT_NOTICE, message });
     output.add({ event: "RunContent", content: pull.url });
     // A forge takes a moment to notice a push.
     return { ...pull, head: pushed.head, upstream: upstream.name };
@@ -67,6 +77,12 @@ function checkedOutcome(answer: unknown, { branch }: PublishOrder): Pushed {
   );
 }
 
+function leftOutBy({ left_out = [] }: Pushed): string {
+  if (left_out.length === 0) return "";
+  const names = left_out.slice(0, MAX_NAMED_SUBMODULES).map(asCode).join(", ");
+  return `Changes inside submodules are not published: ${names}. Commit and push them there.`;
+}
+
 async function ensurePull(
   forge: Forge,
   repository: string,
@@ -75,7 +91,7 @@ async function ensurePull(
   stamp: string,
 ): Promise<PullRequest> {
   const { branch, earlier, summary, credit, title = summary.title, draft = false } = order;
-  const withCredit = (text: string): string => (text ? `${text}\n\n---\n${credit}` : credit);
+  const withCredit = (text: string): string => [text, leftOutBy(pushed), credit].filter(Boolean).join("\n\n---\n");
   const body =
     order.body === undefined ? asSummary(withCredit(summary.body), stamp) : marked(withCredit(order.body), "body");
 
@@ -96,6 +112,7 @@ async function ensurePull(
   }
   // A pull request that has been merged or closed is followed by another only if there is new work.
   if (found && earlier?.head === pushed.head) return found.pull;
+  if (pushed.is_empty && pushed.left_out?.length) throw new TurnFailure("publish_failed", leftOutBy(pushed));
   if (pushed.is_empty)
     throw new TurnFailure("nothing_to_publish", `The session has changed nothing against ${pushed.base}.`);
   try {

@@ -125,6 +125,33 @@ describe.runIf(hasProgram("gitea"))("publishing", async () => {
     expect(await inClone(`git merge-base --is-ancestor ${theirs} origin/work; git show origin/work:a`)).toBe("both\n");
   });
 
+  test("follows a branch that a person has rewritten, and brings back nothing that they dropped", async () => {
+    const { publish, sh, inClone } = await begin("echo ours > a; echo leaked > key");
+    await publish({ branch: "work" });
+    await inClone(
+      "git switch -q work; git rm -q key; echo theirs > a; git commit -qa --amend -m Cleaned; git push -qf",
+    );
+    await sh("echo more > b");
+    await publish({ title: "More" });
+    expect(await inClone("git log --format=%s main..origin/work; git switch -q work; ls; cat a")).toBe(
+      "More\nCleaned\nREADME.md\na\nb\ntheirs\n",
+    );
+  });
+
+  test("leaves out attachments, and no work in an inner repository goes missing unnoticed", async () => {
+    const commit = "git -C lib -c user.name=a -c user.email=a@example.com commit -qam Inner";
+    const { publish, post, sh, inClone } = await begin(
+      "mkdir -p .agno/uploads/run; touch .agno/uploads/run/photo a; git clone -q $(git remote get-url origin) lib",
+    );
+    expect((await post("publish", {})).content).toMatch(/^lib is a git repository of its own/);
+    await sh(`git submodule -q add $(git remote get-url origin) lib; echo more >> lib/README.md; ${commit}`);
+    expect((await post("publish", {})).content).toMatch(/^The submodule lib is at a commit that has not been pushed/);
+    await sh("git -C lib reset -q HEAD^");
+    const { body, head } = await publish();
+    expect(body).toContain("Changes inside submodules are not published: `lib`.");
+    expect(await inClone(`git ls-tree --name-only origin/${head.ref}`)).toBe(".gitmodules\nREADME.md\na\nlib\n");
+  });
+
   test("does not conflict with its own work, once that is amended or rewound", async () => {
     const { publish, post, sh, file, imported, pulls } = await begin("echo one > a");
     const branch = (await publish()).head.ref;

@@ -20,6 +20,7 @@ export async function startForge() {
   const [bot, maintainer, visitor] = await Promise.all(["bot", "maintainer", "visitor"].map(gitea.makeUser));
   // It stands before Gitea's API. Each rule runs once Gitea has answered, and may answer in its place.
   const rules = new Set();
+  let writes = 0;
   const pass = async (request) => {
     const { method, path, body, headers } = request;
     const sent = { authorization: headers.authorization, "content-type": "application/json" };
@@ -29,6 +30,7 @@ export async function startForge() {
       headers: { link: answer.headers.get("link") ?? "" },
       body: await answer.text(),
     };
+    if (method !== "GET") writes++;
     const rule = [...rules].find(({ pattern }) => pattern.test(`${method} ${path}`));
     rules.delete(rule);
     return (await rule?.act()) ?? passed;
@@ -71,12 +73,16 @@ export async function startForge() {
       /** The bot's, oldest first. */
       comments,
       /** Waits for a comment of the bot's that matches, and returns it. */
-      hears: (number, pattern) =>
-        until(async () => {
-          const all = await comments(number);
+      hears: (number, pattern) => {
+        // Reading them at every look would keep Gitea busier than all else does.
+        let [all, readAt] = [[], -1];
+        return until(async () => {
+          const now = writes;
+          if (readAt !== now) [all, readAt] = [await comments(number), now];
           expect(all).toContainEqual(expect.stringMatching(pattern));
           return all.find((body) => pattern.test(body));
-        }),
+        });
+      },
       say: (number, body, user = "maintainer") => api("POST", `/issues/${number}/comments`, { body }, user),
       file: async (branch, path) =>
         Buffer.from((await api("GET", `/contents/${path}?ref=${branch}`)).content, "base64").toString(),

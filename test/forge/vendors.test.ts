@@ -8,7 +8,7 @@ import { got } from "../http/support.js";
 import { CORE_SERVICES, useDeployment } from "../support/deployment.js";
 import { lines, SECRET, until } from "./support.js";
 import { examples, startGitHub } from "./vendors/github.js";
-import { startGitLab } from "./vendors/gitlab.js";
+import { payloadOf, startGitLab } from "./vendors/gitlab.js";
 import { MAINTAINER, VISITOR } from "./vendors/stand-in.js";
 
 const forges = {
@@ -115,4 +115,30 @@ test("each of GitHub's published payloads leads to its thread or its commit, and
       expect(hint?.called_at !== undefined, event).toBe(event === "pull_request_review");
     }
   }
+});
+
+test("each kind of GitLab's payloads leads to its thread or its commit, and calls only if it may", () => {
+  const trigger = ForgeTrigger.parse({ upstream: "gitlab", agent: "claude", secret: SECRET });
+  const [issue, pull] = [
+    { kind: "issue", number: 23 },
+    { kind: "pull", number: 1 },
+  ];
+  const [created_at, updated_at, sha] = ["2015-05-17 18:08:09 UTC", "2015-05-18T00:00:00Z", "a".repeat(40)];
+  const [written, changed] = [Date.UTC(2015, 4, 17, 18, 8, 9), Date.UTC(2015, 4, 18)];
+  const [times, labels] = [{ created_at, updated_at }, [{ title: "Turnkeep" }]];
+  const note = { note: "@turnkeep go", ...times };
+  for (const [payload, hint] of [
+    [payloadOf("issue", { iid: 23, description: "@turnkeep", ...times }), { thread: issue, called_at: written }],
+    [
+      payloadOf("work_item", { iid: 23, type: "Incident", ...times }, { labels }),
+      { thread: issue, called_at: changed },
+    ],
+    [payloadOf("merge_request", { iid: 1, action: "merge", ...times }, { labels }), { thread: pull }],
+    [payloadOf("note", note, { issue: { iid: 23 } }), { thread: issue, called_at: written }],
+    [payloadOf("note", { ...note, note: "Hm." }, { merge_request: { iid: 1 } }), { thread: pull }],
+    [payloadOf("note", { ...note, noteable_type: "Commit" }), undefined],
+    [payloadOf("pipeline", { iid: 3, sha }, { merge_request: null }), { head: sha }],
+    [payloadOf("pipeline", { iid: 3, sha }, { merge_request: { iid: 1 } }), { thread: pull, head: sha }],
+  ])
+    expect(hintOf("gitlab", trigger, payload)).toEqual(hint && { repository: "acme/app", ...hint });
 });

@@ -93,8 +93,9 @@ function gitlabHint(trigger: ForgeTrigger, payload: unknown): Hint | undefined {
     const called_at = mentionedAt(trigger, object.note, object.created_at);
     return number ? { repository, thread: { kind: merge_request ? "pull" : "issue", number }, called_at } : undefined;
   }
-  if (!object.iid || (object_kind !== "issue" && object_kind !== "merge_request")) return undefined;
-  const kind = object_kind === "issue" ? "issue" : "pull";
+  // A task or an incident is a work item, which the API serves as an issue.
+  if (!object.iid || !["issue", "work_item", "merge_request"].includes(object_kind)) return undefined;
+  const kind = object_kind === "merge_request" ? "pull" : "issue";
   const isLabelled = kind === "issue" && labels.some(({ title }) => isLabel(trigger, title));
   const calls = [mentionedAt(trigger, object.description, object.created_at), isLabelled && object.updated_at];
   return { repository, thread: { kind, number: object.iid }, called_at: earliest(calls) };

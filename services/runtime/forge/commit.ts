@@ -3,11 +3,14 @@
  * What others have pushed is merged. What this session itself pushed, and has since lost to a crash, a rewind or an
  * amendment, gives way to the workspace, so that the session never conflicts with itself.
  */
+import { existsSync } from "node:fs";
 import { MAX_CONFLICTS_LISTED } from "../../../schemas/forge.js";
+import { computerPaths } from "../../../schemas/frames.js";
 import { sha256 } from "../../../shared/base/hash.js";
 import { head } from "../../../shared/base/text.js";
 import { GitProblem, type Repository } from "./repository.js";
 
+const ATTACHMENTS = ".agno/uploads";
 const TRAILER = "Turnkeep-Stamp";
 /** The commit that was pushed last, and the newest of others' commits that was taken in. */
 export const PUSHED_REF = "refs/turnkeep/pushed";
@@ -67,6 +70,8 @@ async function stage(git: Repository, exclude: readonly string[]): Promise<void>
     await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], paths.map((path) => `${path}\0`).join(""));
   }
   await git.run(["add", "--all"]);
+  // What was attached to a prompt is no part of the work.
+  if (existsSync(`${computerPaths.workspace}/${ATTACHMENTS}`)) await git.run(["reset", "-q", "--", ATTACHMENTS]);
 }
 
 /** A marker that is new against both sides was left by the merge. */
@@ -116,8 +121,33 @@ export async function followSubmodules(git: Repository): Promise<void> {
   await git.ask(["submodule", "--quiet", "update", "--recursive"]);
 }
 
-/** Merges the branch's own tip, and remembers that it holds others' work. */
-export async function takeIn(git: Repository, tip: string, name: string): Promise<boolean> {
+/** Takes in the branch's own tip, and remembers that it holds others' work. Throws as `merge` does. */
+export async function takeIn(git: Repository, tip: string, branch: string): Promise<boolean> {
   if (!(await git.contains("HEAD", tip))) await git.run(["update-ref", TAKEN_REF, tip]);
-  return merge(git, tip, name);
+  const hasChanged =
+    (await followRewrite(git, tip, branch)) || (await merge(git, tip, `what others pushed to ${branch}`));
+  await git.run(["update-ref", seenRef(branch), tip]);
+  return hasChanged;
+}
+
+/** Where the branch stood when the workspace last agreed with it. */
+export function seenRef(branch: string): string {
+  return `refs/turnkeep/seen/${sha256(branch).slice(0, 16)}`;
+}
+
+/**
+ * If somebody has rebased the branch, or dropped a commit from it, a merge would bring the old commits back. So only the
+ * work since is moved onto it. Returns false, with nothing changed, if that is not the case or cannot be done cleanly.
+ */
+async function followRewrite(git: Repository, tip: string, branch: string): Promise<boolean> {
+  const seen = await git.resolve(seenRef(branch));
+  if (!seen || seen === tip || (await git.contains(tip, seen)) || !(await git.contains("HEAD", seen))) return false;
+  if ((await git.run(["rev-list", "--merges", "--max-count=1", `${seen}..HEAD`, "--"])) !== "") return false;
+  if ((await git.ask(["rebase", "-q", "--onto", tip, seen])) === undefined) {
+    await git.ask(["rebase", "--abort"]);
+    return false;
+  }
+  await git.run(["update-ref", TAKEN_REF, tip]);
+  await followSubmodules(git);
+  return true;
 }

@@ -1,6 +1,15 @@
 /** Readies the workspace for a turn that a trigger has asked for. */
 import type { PullOperation } from "../../../schemas/forge.js";
-import { type CommitOrder, Conflict, commitWork, followSubmodules, merge, TAKEN_REF, takeIn } from "./commit.js";
+import {
+  type CommitOrder,
+  Conflict,
+  commitWork,
+  followSubmodules,
+  merge,
+  seenRef,
+  TAKEN_REF,
+  takeIn,
+} from "./commit.js";
 import { branchRef, fetchRefs, GitProblem, type Repository } from "./repository.js";
 
 /** Until it is set, the files are a clone's or the agent's `setup`'s, and nobody's work. */
@@ -24,7 +33,7 @@ export async function pull(
     if (!start) throw new GitProblem("The repository has no commit to start from. Push one first.");
     await git.run(["checkout", "-q", "--force", "--no-track", "-B", branch, start, "--"]);
     await followSubmodules(git);
-    if (tip) await git.run(["update-ref", TAKEN_REF, tip]);
+    for (const name of tip ? [TAKEN_REF, seenRef(branch)] : []) await git.run(["update-ref", name, start]);
     await git.run(["config", BEGUN, "true"]);
     return "";
   }
@@ -32,7 +41,7 @@ export async function pull(
   const notes: string[] = [];
   try {
     await commitWork(git, { ...common, tip, subject: "Keep work that was not yet published" });
-    if (tip && (await takeIn(git, tip, `what others pushed to ${branch}`)))
+    if (tip && (await takeIn(git, tip, branch)))
       notes.push("Commits that others pushed to the branch have been merged into your workspace.");
     if (order.merges_base && baseTip && (await merge(git, baseTip, base)))
       notes.push("New commits of the base branch have been merged into your workspace.");

@@ -1,6 +1,7 @@
 /** The computer's half of publishing: commit, take in what others have pushed, and push. */
 import type { PublishOrder, PushOutcome } from "../../../schemas/forge.js";
-import { type CommitOrder, commitWork, PUSHED_REF, takeIn } from "./commit.js";
+import { type CommitOrder, commitWork, PUSHED_REF, seenRef, takeIn } from "./commit.js";
+import { checkInnerRepositories } from "./inner-repositories.js";
 import { branchRef, fetchRefs, GitProblem, type Remote, type RemoteRefs, type Repository } from "./repository.js";
 
 /** A person may push between our fetch and our push. */
@@ -24,10 +25,11 @@ export async function push(
   for (let pushes = 1; ; pushes++) {
     const tip = refs.tips.get(branchRef(branch));
     await commitWork(git, { ...common, tip, subject: title ?? (tip ? summary.latest : summary.title) });
-    if (tip) await takeIn(git, tip, `what others pushed to ${branch}`);
+    if (tip) await takeIn(git, tip, branch);
     const head = await git.run(["rev-parse", "HEAD"]);
     const { base, is_empty } = await chooseBase(git, order, preferred, refs);
-    const outcome = { kind: "pushed", url: remote.url, base, head, is_empty } as const;
+    const left_out = await checkInnerRepositories(git, [...refs.tips.values()]);
+    const outcome = { kind: "pushed", url: remote.url, base, head, is_empty, left_out } as const;
     if (head === tip || (is_empty && !tip)) return outcome;
     if (branch === refs.defaultBranch || branch === base)
       throw new GitProblem(`Publishing never pushes to ${branch} itself. Name another branch.`);
@@ -99,6 +101,6 @@ async function send(git: Repository, { name, url }: Remote, branch: string, head
     url,
     `${head}:${branchRef(branch)}`,
   ]);
-  await git.run(["update-ref", PUSHED_REF, head]);
-  await git.run(["update-ref", `refs/remotes/${name}/${branch}`, head]);
+  const refs = [PUSHED_REF, seenRef(branch), `refs/remotes/${name}/${branch}`];
+  await git.run(["update-ref", "--stdin"], refs.map((ref) => `update ${ref} ${head}\n`).join(""));
 }

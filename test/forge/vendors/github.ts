@@ -133,7 +133,9 @@ export async function startGitHub({ asApp }) {
       const { pathname, searchParams } = new URL(path.replace("/api/v3", ""), forge.url);
       if (pathname.startsWith("/logs/")) {
         if (headers.authorization) forge.violations.push("The token followed a redirect.");
-        return { body: forge.checks.find(({ id }) => pathname.endsWith(`/${id}`)).log };
+        const { log } = forge.checks.find(({ id }) => pathname.endsWith(`/${id}`));
+        const whole = `${log}\n##[error]Process completed with exit code 1.\n${"Post job cleanup.\n".repeat(600)}`;
+        return { body: whole.replace(/^/gm, "2026-01-02T03:04:05.6789012Z ") };
       }
       const { name, values } =
         matchRoute(
