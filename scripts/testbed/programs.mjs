@@ -39,6 +39,16 @@ export function ensureEnginePrograms() {
   });
 }
 
+/** The default image's Node, whose `fetch` can use a proxy. It is not put on PATH. */
+export const node22 = join(cacheFolder, "nodejs-22/bin/node");
+
+function installFromConda(prefix, packages) {
+  console.log(`Installing ${packages.join(", ")} from conda-forge…`);
+  run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], {
+    stdio: ["ignore", "ignore", "inherit"],
+  });
+}
+
 /** Puts the program on PATH. Without micromamba it stays missing, and the suites that need it say so. */
 export function ensureCondaProgram(program, condaPackage, packages = [condaPackage]) {
   const prefix = join(cacheFolder, condaPackage);
@@ -46,10 +56,7 @@ export function ensureCondaProgram(program, condaPackage, packages = [condaPacka
     if (succeeds(`command -v ${program}`)) return;
     if (!succeeds("command -v micromamba"))
       return console.warn(`${program} is missing, and so is micromamba, which would install it.`);
-    console.log(`Installing ${condaPackage} from conda-forge…`);
-    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], {
-      stdio: ["ignore", "ignore", "inherit"],
-    });
+    installFromConda(prefix, packages);
   }
   process.env.PATH += delimiter + join(prefix, "bin");
 }
@@ -81,5 +88,6 @@ export function ensureCondaPrograms() {
   ensureCondaProgram("weed", "seaweedfs");
   ensureCondaProgram("docker-compose", "docker-compose");
   ensureCondaProgram("gitea", "gitea");
+  if (!existsSync(node22) && succeeds("command -v micromamba")) installFromConda(join(node22, "../.."), ["nodejs=22"]);
   ensureCondaProgram("helm", "kubernetes-helm", ["kubernetes-helm", "kustomize"]);
 }
