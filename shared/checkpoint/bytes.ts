@@ -1,3 +1,4 @@
+import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { TurnFailure } from "../base/errors.js";
 
 /** Stored or uploaded bytes are not what the format, or their hash, says that they must be. */
@@ -12,6 +13,21 @@ export function ownCopy(bytes: Buffer): Buffer {
   const copy = Buffer.allocUnsafeSlow(bytes.length);
   bytes.copy(copy);
   return copy;
+}
+
+let nowhere: MessagePort | undefined;
+
+/**
+ * Frees a large buffer that shares its memory with nothing, by sending it to a closed port. Left to the collector, each
+ * next one would be fresh pages, whose faults are a fifth of a large restore.
+ */
+export function release({ buffer, length }: Buffer): void {
+  if (length < Buffer.poolSize) return;
+  if (!nowhere) {
+    nowhere = new MessageChannel().port1;
+    nowhere.close();
+  }
+  nowhere.postMessage(null, [buffer as ArrayBuffer]);
 }
 
 /** Reads big-endian fields, and throws where the bytes run out. */

@@ -18,7 +18,7 @@ import {
 } from "node:fs";
 import { MiB } from "../../../schemas/limits.js";
 import { sha256 } from "../../../shared/base/hash.js";
-import { ownCopy } from "../../../shared/checkpoint/bytes.js";
+import { ownCopy, release } from "../../../shared/checkpoint/bytes.js";
 import { chunkOf, MAX_CHUNK_BYTES, sizeOf } from "../../../shared/checkpoint/chunks.js";
 import { type Block, decodeBlock } from "../../../shared/checkpoint/pack.js";
 import type { CheckpointReader } from "../../../shared/checkpoint/reader.js";
@@ -39,6 +39,8 @@ import type { SetTimes, Timed } from "./times.js";
 const MAX_READ_BYTES = 4 * MiB;
 const MAX_GAP_BYTES = MiB / 2;
 const READS_AHEAD = 3;
+/** The lines for so many fit a pipe at once. */
+const BATCH_ENTRIES = 500;
 const WRITE_FLAGS = constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW;
 
 /** Left as a hole, so that a sparse file stays one. */
@@ -65,20 +67,49 @@ export async function restoreTrees(
   }
   for (const [first, other] of plan.links) linkSync(native(first), native(other));
 
-  await setTimes(function* (): Generator<Timed> {
-    for (const [path, { entry, listing }] of childrenFirst(trees)) {
-      for (const child of readListing(listing))
-        if (child.kind !== "directory") yield [`${path}/${child.name}`, child.mtimeNs];
-      yield [path, entry.mtimeNs];
-    }
-  });
-  // Children first: once a directory has its own mode, we may no longer be able to enter it.
-  for (const [path, { entry, listing, stamps }] of childrenFirst(trees)) {
-    let place = 0;
-    for (const child of readListing(listing)) setStamp(stamps, place++, setMode(`${path}/${child.name}`, child));
-    setStamp(stamps, place, setMode(path, entry));
-  }
+  // Setting a time through one link would outdate the stamp of another.
+  await finishDirectories(
+    childrenFirst(trees),
+    setTimes,
+    plan.links.length > 0 ? Number.POSITIVE_INFINITY : BATCH_ENTRIES,
+  );
   return trees;
+}
+
+/** Sets times and modes, and takes stamps. The times of one batch are set while the one before is stamped. */
+async function finishDirectories(
+  directories: Iterable<[ByteString, LiveDirectory]>,
+  setTimes: SetTimes,
+  batchEntries: number,
+): Promise<void> {
+  let timed: Array<[ByteString, LiveDirectory]> = [];
+  let batch: typeof timed = [];
+  let entries = 0;
+  const advance = async (): Promise<void> => {
+    const timing = setTimes(() => timesIn(batch), batch.length === 0);
+    timing.catch(() => {});
+    for (const [path, { entry, listing, stamps }] of timed) {
+      let place = 0;
+      for (const child of readListing(listing)) setStamp(stamps, place++, setMode(`${path}/${child.name}`, child));
+      setStamp(stamps, place, setMode(path, entry));
+    }
+    await timing;
+    [timed, batch, entries] = [batch, [], 0];
+  };
+  for (const directory of directories) {
+    batch.push(directory);
+    entries += directory[1].stamps.length / 3;
+    if (entries >= batchEntries) await advance();
+  }
+  while (batch.length + timed.length > 0) await advance();
+}
+
+function* timesIn(directories: Iterable<[ByteString, LiveDirectory]>): Generator<Timed> {
+  for (const [path, { entry, listing }] of directories) {
+    for (const child of readListing(listing))
+      if (child.kind !== "directory") yield [`${path}/${child.name}`, child.mtimeNs];
+    yield [path, entry.mtimeNs];
+  }
 }
 
 function setMode(path: ByteString, entry: Entry): Stats {
@@ -88,7 +119,7 @@ function setMode(path: ByteString, entry: Entry): Stats {
   return lstatSync(native(path));
 }
 
-/** Every directory, each after all that lie below it. */
+/** Every directory, each after all that lie below it: once a directory has its own mode, it may be closed to us. */
 function childrenFirst(trees: ReadonlyMap<ByteString, LiveDirectory>): Array<[ByteString, LiveDirectory]> {
   const all = [...trees];
   for (const [path, { subdirectories }] of all) {
@@ -97,7 +128,9 @@ function childrenFirst(trees: ReadonlyMap<ByteString, LiveDirectory>): Array<[By
   return all.reverse();
 }
 
-/** Where the chunks of one block go: a path for each, and beside it the numbers that `place` takes. */
+type Placement = [mode: number, offsetInFile: number, offsetInBlock: number, length: number];
+
+/** Where the chunks of one block go: a path for each, and beside it the numbers of its `Placement`. */
 interface Placements {
   readonly paths: ByteString[];
   readonly numbers: number[];
@@ -167,12 +200,24 @@ class Plan {
         const chunk = this.reader.locate(wanted);
         const placements = this.placements.get(chunk.block) ?? { paths: [], numbers: [] };
         this.placements.set(chunk.block, placements);
-        placements.paths.push(path);
-        placements.numbers.push(file.mode, offset, chunk.offset, chunk.length);
+        addPlacement(placements, path, [file.mode, offset, chunk.offset, chunk.length]);
       }
       offset += wanted.length;
     }
   }
+}
+
+/** Chunks that follow each other in the file and in the block take one write. */
+function addPlacement({ paths, numbers }: Placements, path: ByteString, placement: Placement): void {
+  if (paths.at(-1) === path) {
+    const [, inFile, inBlock, length] = numbers.slice(-4) as Placement;
+    if (placement[1] === inFile + length && placement[2] === inBlock + length) {
+      numbers[numbers.length - 1] = length + placement[3];
+      return;
+    }
+  }
+  paths.push(path);
+  numbers.push(...placement);
 }
 
 function openFile(path: ByteString, mode: number): number {
@@ -193,6 +238,7 @@ async function writeFiles(reader: CheckpointReader, placements: Map<Block, Place
           const content = await decodeBlock(block, bytes.subarray(start, start + block.length));
           place(placements.get(block) as Placements, content);
           placements.delete(block);
+          if (block.isCompressed) release(content);
         }
       });
     }
@@ -218,7 +264,7 @@ function groupIntoReads(blocks: readonly Block[]): Block[][] {
 
 function place({ paths, numbers }: Placements, content: Buffer): void {
   for (const [at, path] of paths.entries()) {
-    const [mode, offset, start, length] = numbers.slice(4 * at, 4 * at + 4) as [number, number, number, number];
+    const [mode, offset, start, length] = numbers.slice(4 * at, 4 * at + 4) as Placement;
     const opened = openFile(path, mode);
     try {
       for (let done = 0; done < length; )
