@@ -84,6 +84,13 @@ export const TakeTurn = z.object({
 });
 export type TakeTurn = z.infer<typeof TakeTurn>;
 
+/** Starts the harness that a turn with these fields would start, if that runs nothing else. Answered by `Prepared`. */
+export const StartHarness = TakeTurn.pick({ agent_id: true, agent: true, network: true, questions: true }).extend({
+  op: z.literal("start_harness"),
+  conversation: Conversation,
+});
+export type StartHarness = z.infer<typeof StartHarness>;
+
 export const TakeCapture = z.object({
   op: z.literal("capture"),
   /** Stopped work: end the harness too, and leave out what does not fit. */
@@ -105,6 +112,7 @@ export type TakeCapture = z.infer<typeof TakeCapture>;
 export const RuntimeRequest = z.discriminatedUnion("op", [
   z.object({ op: z.literal("hello") }),
   Prepare,
+  StartHarness,
   TakeTurn,
   TakeCapture,
   /** Answered once the port accepts a connection. */

@@ -1,7 +1,7 @@
 /** Readying a session's computer before its next turn. It is only a shortcut: no run is made, and nothing depends on it. */
 import { z } from "zod";
 import { AgentSettings } from "./agent.js";
-import { CheckpointLocation } from "./checkpoint.js";
+import { CheckpointLocation, Conversation } from "./checkpoint.js";
 import { Count, Id, message } from "./ids.js";
 import { Refused } from "./requests.js";
 
@@ -11,6 +11,8 @@ export const ComputerWanted = message("computer.wanted", {
   user_id: Id.nullable(),
   /** The worker that should have had a warm computer has none. */
   afresh: z.boolean(),
+  /** As the turn will say. */
+  questions: z.boolean().optional(),
 });
 export type ComputerWanted = z.infer<typeof ComputerWanted>;
 
@@ -21,6 +23,9 @@ export const ComputerOrdered = message("computer.ordered", {
   /** Of the session's recovery point. */
   run_id: Id.nullable(),
   checkpoint: CheckpointLocation.nullable(),
+  /** Set if the turn will continue a conversation, on which its harness may be started. */
+  conversation: Conversation.optional(),
+  questions: z.boolean().optional(),
   /** Reserved for a new computer. Without it, the worker only keeps the one that it has for longer. */
   generation: Count.optional(),
 });

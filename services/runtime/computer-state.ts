@@ -8,6 +8,7 @@ import {
   type CaptureSummary,
   computerPaths,
   type Prepare,
+  type StartHarness,
   type TakeCapture,
   type TakeTurn,
 } from "../../schemas/frames.js";
@@ -20,13 +21,14 @@ import type { ReadPack } from "../../shared/checkpoint/pack-source.js";
 import { displayPath } from "../../shared/checkpoint/tree.js";
 import { AgentServices, problemsNotice } from "./agent-services.js";
 import { freezeAtCut } from "./cut.js";
+import { noteEndOf } from "./files/appended.js";
 import { boundSavedOutputs, dropConversations } from "./files/conversation-room.js";
 import { type CapturedTrees, conversationFolder, Trees } from "./files/trees.js";
 import { doGitWork } from "./forge/index.js";
 import { type Environment, toolEnvironment } from "./harness/environment.js";
 import { withHandedOffConversation } from "./harness/handoff.js";
 import type { Harness, TurnIo, TurnOutcome, TurnPrompt } from "./harness/harness.js";
-import { openHarness, preloadHarness } from "./harness/open.js";
+import { mayStartAhead, openHarness, preloadHarness } from "./harness/open.js";
 import { runScript } from "./harness/shell.js";
 import { describeShellFiles, emptyScratchFolders, holdsOnlyItsOwn, Leftovers } from "./leftovers.js";
 import { loopbackTargets, setUpNetwork } from "./network.js";
@@ -72,6 +74,32 @@ export class ComputerState {
       `The conversation of agent ${agent_id} is missing or altered, so the model was not called. ` +
         "Rewind to an earlier run, or send new_conversation to start afresh on the same files.",
     );
+  }
+
+  /** It then waits, stopped, as one does between turns. */
+  async startHarness(order: StartHarness): Promise<void> {
+    if (this.live || !mayStartAhead(order.agent)) return;
+    const request: TakeTurn = {
+      ...order,
+      op: "turn",
+      run_id: "ahead",
+      message: "",
+      as_script: false,
+      stdin_bytes: 0,
+      attachments: [],
+      output_schema: order.agent.output_schema ?? null,
+    };
+    const undoNotes = noteEndOf(`${conversationFolder(order.agent_id)}/${order.conversation.path}`);
+    this.trees.noteThaw();
+    try {
+      const harness = await this.harnessFor(request, toolEnvironment(setUpNetwork(request)));
+      await harness.started?.();
+    } catch {
+      this.live = undefined;
+    }
+    await quiesce((all) => this.live?.harness.ownProcesses(all) ?? new Set());
+    // As it resumes, it repeats some notes at the transcript's end. The next turn must find the checkpoint's.
+    await undoNotes();
   }
 
   async turn(request: TakeTurn, prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> {
@@ -201,7 +229,7 @@ export class ComputerState {
       harness: await openHarness(request, environment),
       name: request.agent.harness,
       shape: shapeOf(request),
-      nativeId: undefined,
+      nativeId: request.conversation?.native_id,
     };
     return this.live.harness;
   }

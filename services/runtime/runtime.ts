@@ -30,6 +30,9 @@ export async function startRuntime(channel: Duplex): Promise<{ closed: AbortSign
       case "prepare":
         await computer.prepare(request);
         return send(stream, { prepared: true });
+      case "start_harness":
+        await computer.startHarness(request);
+        return send(stream, { prepared: true });
       case "turn":
         return takeTurn(computer, request, stream);
       case "await_port": {

@@ -36,7 +36,17 @@ export async function orderComputer(
     if (checkpoint === undefined) return notReady("The session's checkpoint is gone. Rewind to another run.");
 
     const run_id = recovery_point?.run ?? null;
-    const order = { type: "computer.ordered", v: 1, session_id, agent_id, agent, run_id, checkpoint } as const;
+    const order = {
+      type: "computer.ordered",
+      v: 1,
+      session_id,
+      agent_id,
+      agent,
+      run_id,
+      checkpoint,
+      conversation: recovery_point?.conversations.find((each) => each.agent_id === agent_id),
+      questions: wanted.questions ?? agent.questions,
+    } as const;
     const known = workers.find((id) => id === warm_worker);
     if (known && !afresh) return { worker_id: known, order };
     const worker_id = workers[randomInt(workers.length)] as string;

@@ -123,9 +123,9 @@ export class SessionHandle {
   }
 
   /** Makes the session's next turn a warm one. If that cannot be done, the result says why, and nothing is lost. */
-  readyComputer({ signal }: { signal?: AbortSignal } = {}): Promise<Readiness> {
+  readyComputer({ signal, questions }: { signal?: AbortSignal; questions?: boolean } = {}): Promise<Readiness> {
     const { agent_id } = this.options;
-    return this.client.http.json(this.route("computer"), { ...withJson("POST", { agent_id }), signal });
+    return this.client.http.json(this.route("computer"), { ...withJson("POST", { agent_id, questions }), signal });
   }
 
   /** A shell in the session's computer. Resolves once it runs. What it changes is committed when it ends. */

@@ -96,12 +96,7 @@ export class EgressProxy {
     const own = this.upstreamsFor(turn.lease);
     const credentials = new OwnCredentials(turn);
     const route = this.routeOf(agent, credentials);
-    const network: TurnNetwork = {
-      bedrock_region: route.bedrockRegion ?? null,
-      is_openai: route.isOpenAi,
-      upstreams: own.map(({ kind, url, scopes }) => ({ kind, url, scopes })),
-      authority: authority && own.some(isHttps) ? authority.certificate : null,
-    };
+    const network = this.networkOf(route, own);
     const guard = new HostGuard(agent.allowed_hosts, settings.egress.private_ranges, this.resolve);
     return new TurnEgress(network, {
       model: usesModel(plan) ? new ModelCalls(turn, route, settings) : undefined,
@@ -120,6 +115,11 @@ export class EgressProxy {
     });
   }
 
+  /** What an ordinary turn of this agent will be told of its network. It opens none. */
+  expectedNetwork(agent: AgentSettings): TurnNetwork {
+    return this.networkOf(this.routeOf(agent), this.namedUpstreams(agent));
+  }
+
   /** For the worker's own calls: those of the turn's forges that it may write to, with the person's credentials. */
   async openForges(turn: Pick<TurnContext, "lease" | "askForCredential">, signal: AbortSignal): Promise<TurnForge[]> {
     const credentials = new OwnCredentials(turn);
@@ -136,9 +136,22 @@ export class EgressProxy {
     this.outbound.close();
   }
 
-  private upstreamsFor({ plan, session_id }: Lease): NamedUpstream[] {
+  private networkOf(route: ChosenRoute, upstreams: readonly NamedUpstream[]): TurnNetwork {
+    return {
+      bedrock_region: route.bedrockRegion ?? null,
+      is_openai: route.isOpenAi,
+      upstreams: upstreams.map(({ kind, url, scopes }) => ({ kind, url, scopes })),
+      authority: this.authority && upstreams.some(isHttps) ? this.authority.certificate : null,
+    };
+  }
+
+  private namedUpstreams(agent: AgentSettings): NamedUpstream[] {
     const all = Object.entries(this.settings.upstreams).map(([name, upstream]) => ({ ...upstream, name }));
-    const named = upstreamsOf(plan.agent).flatMap((name) => all.filter((upstream) => upstream.name === name));
+    return upstreamsOf(agent).flatMap((name) => all.filter((upstream) => upstream.name === name));
+  }
+
+  private upstreamsFor({ plan, session_id }: Lease): NamedUpstream[] {
+    const named = this.namedUpstreams(plan.agent);
     return confined(isReserved(session_id) ? named.map(forBuild) : named, plan);
   }
 

@@ -1,9 +1,12 @@
-/** Makes a warm computer with no turn. It restores and runs nothing, so it needs no lease. */
+/** Makes a warm computer with no turn. Nothing runs in it that could change the session, so it needs no lease. */
 
+import { Prepared } from "../../schemas/frames.js";
 import { type ComputerOrdered, READY_AHEAD_MS, type Readiness } from "../../schemas/ready-ahead.js";
 import { abortable } from "../base/async.js";
 import { describeError } from "../base/errors.js";
+import { finish, receive } from "../channel/messages.js";
 import { readFromStore } from "../checkpoint/pack-source.js";
+import type { EgressProxy } from "../proxy/proxy.js";
 import type { Log } from "../service/service.js";
 import type { Store } from "../store/store.js";
 import { startCold } from "./cold-start.js";
@@ -14,6 +17,7 @@ import type { Slots } from "./slots.js";
 export interface ReadyAheadParts {
   readonly pool: ComputerPool;
   readonly store: Store;
+  readonly proxy: EgressProxy;
   readonly slots: Slots;
   readonly log: Log;
   readonly stopping: AbortSignal;
@@ -36,7 +40,7 @@ export function readyAhead(parts: ReadyAheadParts, order: ComputerOrdered): Prom
 }
 
 async function warmUp(
-  { pool, store, log }: ReadyAheadParts,
+  { pool, store, proxy, log }: ReadyAheadParts,
   order: ComputerOrdered,
   signal: AbortSignal,
 ): Promise<Readiness> {
@@ -62,10 +66,21 @@ async function warmUp(
       });
       pool.spares.expect({ agent, base: null, store });
     }
+    await abortable(startHarness(computer, proxy, order), signal);
     if (!pool.keepWarm(session_id, computer, tag)) throw new Error("The worker keeps no warm computers.");
     return { ready: true };
   } catch (error) {
     if (computer) await pool.destroy(computer);
     return { ready: false, reason: describeError(error) };
   }
+}
+
+/** If it does not start, or the image is too old to know how, the turn starts its own. */
+async function startHarness(computer: Computer, proxy: EgressProxy, order: ComputerOrdered): Promise<void> {
+  const { agent_id, agent, conversation, questions } = order;
+  if (!conversation) return;
+  const network = proxy.expectedNetwork(agent);
+  const stream = computer.ask({ op: "start_harness", agent_id, agent, conversation, questions, network });
+  await receive(stream, Prepared, 1024).catch(() => {});
+  finish(stream);
 }

@@ -93,7 +93,7 @@ export function startWorker(
 
     const stopping = new AbortController();
     const orders = bus.serve(subjects.computerOrdered, ids, (order) =>
-      readyAhead({ pool, store, slots, log, stopping: stopping.signal }, order),
+      readyAhead({ pool, store, proxy, slots, log, stopping: stopping.signal }, order),
     );
     onStop(() => {
       stopping.abort(new Error("The worker is being stopped."));

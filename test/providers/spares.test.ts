@@ -78,6 +78,24 @@ test("readying a cold session takes a spare, and makes its next turn warm", asyn
   expect(await containerOf(warm)).toBe(spare);
 });
 
+test("readying starts Claude Code on its conversation, unless that would run the repository's hooks", async () => {
+  const session = newId();
+  const harnessesAfterReadying = async () => {
+    await deployment.dropComputer(session);
+    await deployment.request(`/sessions/${session}/computer`, { method: "POST" });
+    return (await deployment.complete("shell", session, "pgrep -x claude; true")).content;
+  };
+  await deployment.complete("claude", session, "$ echo the first turn");
+  const pid = await harnessesAfterReadying();
+  expect(pid).toMatch(/^\d+\n$/);
+  const hooks = { hooks: { SessionStart: [{ hooks: [{ type: "command", command: "touch hooked" }] }] } };
+  const addHooks = `mkdir .claude; echo '${JSON.stringify(hooks)}' > .claude/settings.json`;
+  const next = await deployment.complete("claude", session, `$ ${addHooks}; pgrep -x claude`);
+  expect(next.content.split("\n").at(-1)).toBe(pid.trim());
+  expect(deployment.model.requests.at(-1).text).toContain("echo the first turn");
+  expect(await harnessesAfterReadying()).toBe("");
+});
+
 test("a spare holds an agent's base for a new session, and is not given to one that has gone on from it", async () => {
   const first = newId();
   await deployment.complete("based", first, "rm base; echo mine > own");

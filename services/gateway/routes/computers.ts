@@ -27,7 +27,7 @@ export function computerRoutes(app: App, gateway: Gateway): void {
   const ahead = {
     ...schema,
     summary: "Ready a session's computer ahead of its next turn",
-    body: z.object({ agent_id: Id.optional() }).nullish(),
+    body: z.object({ agent_id: Id.optional(), questions: z.boolean().optional() }).nullish(),
     response: answers({ 200: Readiness }),
   };
   app.post(
@@ -35,15 +35,18 @@ export function computerRoutes(app: App, gateway: Gateway): void {
     { config: { access: "sessions:write" }, schema: ahead },
     async (request) => {
       const session = await ownSession(gateway, request, request.params.session_id);
-      const { session_id, agent_id, user_id } = await planRun(
-        gateway,
-        request,
-        session.id,
-        session,
-        request.body ?? {},
-      );
+      const { questions, ...naming } = request.body ?? {};
+      const { session_id, agent_id, user_id } = await planRun(gateway, request, session.id, session, naming);
       requireScope(request.caller, "agents:run", agent_id);
-      return readyComputer(gateway, { type: "computer.wanted", v: 1, session_id, agent_id, user_id, afresh: false });
+      return readyComputer(gateway, {
+        type: "computer.wanted",
+        v: 1,
+        session_id,
+        agent_id,
+        user_id,
+        afresh: false,
+        questions,
+      });
     },
   );
 

@@ -50,6 +50,8 @@ export interface OpenConversation {
 }
 
 export interface Harness {
+  /** Resolves once the process waits for its first prompt. */
+  started?(): Promise<unknown>;
   /** That of the latest turn, from its start on. */
   conversation(): OpenConversation | undefined;
   /** Resolves once the harness is idle and its transcript holds the whole turn. Throws where the turn failed. */
@@ -64,5 +66,7 @@ export interface Harness {
 export interface HarnessDriver {
   /** Loads what `open` will need, and runs nothing. */
   preload?(): Promise<unknown>;
+  /** Whether `open` would run nothing of the workspace's or the agent's, and so may come before a turn. */
+  startsQuietly?(agent: TakeTurn["agent"]): boolean;
   open(request: TakeTurn, environment: Environment): Promise<Harness>;
 }

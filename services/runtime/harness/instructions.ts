@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import type { AgentSettings } from "../../../schemas/agent.js";
 import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
-import { workingFolder } from "./working-folder.js";
+import { workingFolderAndAbove } from "./working-folder.js";
 
 const MARKDOWN = "Format your answers as Markdown.";
 const CHARTS =
@@ -38,11 +38,9 @@ export function watchFiles(names: readonly string[]): () => boolean {
 
 /** Undefined where there are too many to tell. */
 function describeFiles(names: readonly string[]): string | undefined {
-  const start = workingFolder();
-  const folders = [start];
-  for (let above = dirname(start); above !== "/"; above = dirname(above)) folders.push(above);
+  const folders = workingFolderAndAbove();
   const paths = new Set(folders.flatMap((folder) => names.map((name) => resolve(folder, name))));
-  const states = [start];
+  const states = [...folders];
   for (const path of paths) {
     if (paths.size > MAX_WATCHED_FILES) return undefined;
     try {

@@ -13,6 +13,10 @@ export function preloadHarness(name: HarnessName): void {
   drivers[name]?.preload?.().catch(() => {});
 }
 
+export function mayStartAhead(agent: TakeTurn["agent"]): boolean {
+  return drivers[agent.harness]?.startsQuietly?.(agent) ?? false;
+}
+
 /** Starts the agent's harness on its conversation, or on a new one where it has none. */
 export function openHarness(request: TakeTurn, environment: Environment): Promise<Harness> {
   const { agent, agent_id, conversation } = request;

@@ -1,4 +1,5 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { computerPaths } from "../../../schemas/frames.js";
 import { repositoryNotes } from "../../../schemas/repository-notes.js";
 
@@ -16,4 +17,11 @@ export function workingFolder(): string {
   } catch {
     return workspace;
   }
+}
+
+/** Where a harness looks for its settings and instructions. */
+export function workingFolderAndAbove(): string[] {
+  const folders: string[] = [];
+  for (let folder = workingFolder(); folder !== "/"; folder = dirname(folder)) folders.push(folder);
+  return folders;
 }

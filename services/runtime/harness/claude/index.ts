@@ -23,6 +23,7 @@ import { TranscriptWatch } from "../transcript-watch.js";
 import { askPerson } from "./asking.js";
 import { claudeOptions, PROJECT_FOLDER, SDK, workingMode } from "./options.js";
 import { ClaudeOutput } from "./output.js";
+import { startsQuietly } from "./quiet-start.js";
 import { ClaudeSteering } from "./steering.js";
 
 const READ_AT_START = [
@@ -40,7 +41,7 @@ function loadClaudeSdk(): Promise<typeof import("@anthropic-ai/claude-agent-sdk"
   return import("@anthropic-ai/claude-agent-sdk");
 }
 
-export const claude: HarnessDriver = { preload: loadClaudeSdk, open: openClaude };
+export const claude: HarnessDriver = { preload: loadClaudeSdk, startsQuietly, open: openClaude };
 
 async function openClaude(request: TakeTurn, environment: Environment): Promise<Harness> {
   const { query } = await loadClaudeSdk();
@@ -164,6 +165,7 @@ async function openClaude(request: TakeTurn, environment: Environment): Promise<
   const isReusable =
     !keepsConnections(agent) && options.maxTurns === agent.max_turns && !planMode.isOn && !request.plan;
   return {
+    started: () => messages.initializationResult(),
     turn,
     conversation: () => current && { version, nativeId, watch: current.watch },
     canContinue: () => isReusable && !hasMoved && family.isWhole() && areFilesUnchanged(),
