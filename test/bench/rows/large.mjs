@@ -65,9 +65,7 @@ export async function large(bench, report) {
     atMost: 1.4,
   });
 
-  const megabytesOf = async (folder) => (await bytesIn(join(settings.store.path, folder))) / 1e6;
-  const stored = report.figure("Turnkeep's checkpoints, conversations included", await megabytesOf("packs"), "MB");
-  report.figure("the import's upload, until it is collected", await megabytesOf("uploads"), "MB");
+  const stored = report.figure("all of Turnkeep's store", (await bytesIn(settings.store.path)) / 1e6, "MB");
   const oneArchive = Number(await sh("tar -cf - . | gzip | wc -c")) / 1e6;
   report.compare(
     "bytes: an archive a turn ÷ ours",
