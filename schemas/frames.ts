@@ -148,6 +148,8 @@ export const TurnMessage = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("approval"), tool: ToolCall }),
   /** The save point that is being taken holds all output up to here, and so many steering messages. */
   z.object({ kind: z.literal("cut"), steered: Count.optional() }),
+  /** The harness has the steering messages up to this one, and puts them into the next model call that it makes. */
+  z.object({ kind: z.literal("queued"), number: Count }),
   z.object({ kind: z.literal("delivered"), number: Count }),
   /** The harness has nothing left to do. */
   z.object({ kind: z.literal("idle") }),

@@ -213,6 +213,8 @@ export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
 /** Tells a worker that a renewal would bring news. */
 export const LeaseNudged = message("lease.nudged", turn);
 
+export const SteeringStored = message("steering.stored", { ...turn, number: Count });
+
 export const RetireRequested = message("computer.retire", { session_id: Id });
 export const StrayRemovalRequested = message("computers.sweep", {});
 export const RemovedReply = z.object({ removed: Count, busy: z.boolean() });

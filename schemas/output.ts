@@ -13,6 +13,8 @@ export const ToolCall = z.object({
   /** Of a call that waits for a person: what it asks, or the change that it would make, as a unified diff. */
   user_feedback_schema: z.array(Question).optional(),
   diff: z.string().optional(),
+  /** Of such a call whose arguments were cut: tells it from others that differ only in what is not shown. */
+  whole_args_hash: z.string().max(64).optional(),
 });
 export type ToolCall = z.infer<typeof ToolCall>;
 

@@ -272,6 +272,12 @@ export const subjects = {
     about: "Makes a worker renew at once.",
     message: internal.LeaseNudged,
   },
+  steeringStored: {
+    pattern: "worker.<worker>.steered",
+    about: "Is answered once a turn's harness has a steering message for its next model call.",
+    message: internal.SteeringStored,
+    reply: internal.Done,
+  },
   retire: {
     pattern: "worker.<worker>.retire",
     about: "Destroys a session's warm computer.",

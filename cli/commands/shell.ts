@@ -50,6 +50,8 @@ async function shell(words: string[], flags: ShellFlags): Promise<void> {
   process.exitCode = hasFailed ? exitCodes.badNews : 0;
   if (flags.json) return printJson({ terminal_id: terminal.id, ...end });
   if (end.reason) note(end.reason, end.status === "ERROR" ? "red" : "yellow");
+  if (end.has_stopped_work && end.changed_files === 0 && end.status === "ERROR")
+    note("Your work up to its last save point is set aside. To go on from it: turnkeep keep", "yellow");
   if (end.changed_files === 0) return;
   const files = `${end.changed_files} changed ${end.changed_files === 1 ? "file" : "files"}`;
   note(end.status === "COMPLETED" ? `Committed ${files}.` : `Set aside ${files}. To go on from them: turnkeep keep`);

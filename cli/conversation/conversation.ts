@@ -13,6 +13,7 @@ import {
   PLAN_TOOL,
   RefusedError,
   type RunEvent,
+  type SessionHandle,
   type Turnkeep,
 } from "../../shared/client/index.js";
 import { answerOf } from "../user/answering.js";
@@ -48,6 +49,7 @@ export class Conversation implements Controls {
   private readonly leaving = deferred();
   private work = Promise.resolve();
   private readonly unsent = new Set<{ readonly text: string }>();
+  private hasAskedForComputer = false;
   private activity: string | undefined;
   private stopping = new AbortController();
   /** The pause that the person is being asked about. */
@@ -67,6 +69,12 @@ export class Conversation implements Controls {
   get surroundings(): Surroundings {
     const { sessionId, folder } = this.place;
     return { url: gatewayUrl(this.flags), sessionId, folder, signal: this.stopping.signal };
+  }
+
+  private get session(): SessionHandle {
+    const { agent_id, component_type, user_id } = this.place.address;
+    const options = { user_id, agent_id: component_type === "agent" ? agent_id : undefined };
+    return this.client.session(this.place.sessionId, options);
   }
 
   async hold(): Promise<void> {
@@ -128,7 +136,15 @@ export class Conversation implements Controls {
     return wrapped(facts.filter(Boolean).join(" · "), width, { style: "dim" });
   }
 
+  /** A cold computer starts while the person writes. The turn needs no such help, so a failure says nothing. */
+  onEdit(draft: string): void {
+    if (this.hasAskedForComputer || /^(\s*$|\/)/.test(draft) || this.follower.ahead.length > 0) return;
+    this.hasAskedForComputer = true;
+    this.session.readyComputer().catch(() => {});
+  }
+
   onSubmit(text: string): void {
+    this.hasAskedForComputer = false;
     const [, name, rest = ""] = /^\/([a-z]+)(?:\s+([\s\S]*))?$/.exec(text.trim()) ?? [];
     if (name === "quit" || name === "exit") this.onLeave();
     else if (name !== undefined)
@@ -213,13 +229,8 @@ export class Conversation implements Controls {
   }
 
   private async runScript(command: string): Promise<void> {
-    const { agent_id, component_type, user_id } = this.place.address;
     await this.place.sendFolder();
-    const session = this.client.session(this.place.sessionId, {
-      user_id,
-      agent_id: component_type === "agent" ? agent_id : undefined,
-    });
-    session.exec(command).catch((error: unknown) => this.transcript.say(describeError(error), "red"));
+    this.session.exec(command).catch((error: unknown) => this.transcript.say(describeError(error), "red"));
     this.place.remember();
   }
 

@@ -21,6 +21,7 @@ export interface Controls {
   /** Lines above the editor, and below it. */
   status(width: number): string[];
   footer(width: number): string[];
+  onEdit(draft: string): void;
   onSubmit(text: string): void;
   /** `draft` has been taken out of the editor if this returns true. */
   onEscape(draft: string): boolean;
@@ -46,6 +47,7 @@ export class Screen {
 
   constructor(private readonly controls: Controls) {
     for (const entry of readHistory()) this.editor.addToHistory(entry);
+    this.editor.onChange = (text) => controls.onEdit(text);
     this.editor.onSubmit = (text) => this.submit(text);
     this.tui.addChild({ render: (width) => this.render(width), invalidate: () => {} });
     this.tui.setFocus(this.editor);

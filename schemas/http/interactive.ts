@@ -42,6 +42,8 @@ export interface TerminalEnd {
   /** Why it failed, or why Turnkeep ended it. */
   readonly reason?: string;
   readonly changed_files: number;
+  /** Whether it has left stopped work, which `keep` takes up. `changed_files` does not count a save point's. */
+  readonly has_stopped_work: boolean;
 }
 
 export type TerminalEvent =

@@ -1,14 +1,17 @@
 /** A steering message commits together with the run's event that shows it, and only then is it acknowledged. */
 import type { Steered, Steering, SteerRequested } from "../../schemas/steering.js";
+import { subjects } from "../../schemas/subjects.js";
 import { RefusedError } from "../../shared/base/errors.js";
 import { ID_REUSED, TURN_ENDED } from "../../shared/session/decide-steering.js";
-import { findTurn, runStatus } from "../../shared/session/state.js";
+import { activeLease, findTurn, runStatus } from "../../shared/session/state.js";
 import { TURN_STEERED } from "../../shared/session/steering.js";
 import { type CommitterParts, type Outgoing, publishRunEvents } from "./parts.js";
 import { RunStream } from "./run-stream.js";
 
 /** Past any event, so that only the run's status is read. */
 const BEYOND = 2 ** 31;
+/** Well below the time that a caller waits for its reply. */
+const HARNESS_WAIT_MS = 3000;
 
 export async function steerTurn(parts: CommitterParts, request: SteerRequested): Promise<Steered> {
   const { tables, bus, handOver } = parts;
@@ -30,7 +33,12 @@ export async function steerTurn(parts: CommitterParts, request: SteerRequested):
 
   const turn = findTurn(locked.session, run_id);
   const stored = turn?.steering?.findLast((steering) => steering.id === id);
-  return turn && stored ? { status: runStatus(turn), number: stored.number } : repeatAfterEnd(parts, request);
+  if (!turn || !stored) return repeatAfterEnd(parts, request);
+  // The reply waits for the harness, so that no model call begun after it lacks the message. Delivery needs no answer.
+  const worker = activeLease(turn)?.worker_id;
+  const news = { type: "steering.stored", v: 1, session_id, run_id, number: stored.number } as const;
+  if (worker) await bus.call(subjects.steeringStored, { worker }, news, HARNESS_WAIT_MS).catch(() => {});
+  return { status: runStatus(turn), number: stored.number };
 }
 
 async function statusOf({ tables }: CommitterParts, request: SteerRequested): Promise<Steered["status"]> {

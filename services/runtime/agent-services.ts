@@ -54,6 +54,10 @@ export class AgentServices {
     return problems;
   }
 
+  get pids(): number[] {
+    return this.started.map(({ pid }) => pid);
+  }
+
   holdLogs(): () => void {
     const releases = this.started.map(({ log }) => log.hold());
     return () => {

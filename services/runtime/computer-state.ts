@@ -32,7 +32,7 @@ import { mayStartAhead, openHarness, preloadHarness } from "./harness/open.js";
 import { runScript } from "./harness/shell.js";
 import { describeShellFiles, emptyScratchFolders, holdsOnlyItsOwn, Leftovers } from "./leftovers.js";
 import { loopbackTargets, setUpNetwork } from "./network.js";
-import { outOfMemoryKills, quiesce, thaw } from "./processes.js";
+import { freeze, outOfMemoryKills, quiesce, thaw } from "./processes.js";
 import { Terminal } from "./terminal.js";
 import type { Tunnel } from "./tunnel.js";
 
@@ -147,7 +147,23 @@ export class ComputerState {
   }
 
   capture(request: TakeCapture, emit: Emit): Promise<CaptureMessage> {
-    return request.mid_turn ? this.save(request, emit) : this.captureEnd(request, emit);
+    if (!request.mid_turn) return this.captureEnd(request, emit);
+    return this.beside?.terminal ? this.saveTerminal(request, this.beside.services, emit) : this.save(request, emit);
+  }
+
+  /** Only the services are frozen. A shell would take its stopped child for a Ctrl-Z, and an editor would flicker. */
+  private async saveTerminal(request: TakeCapture, services: AgentServices, emit: Emit): Promise<CaptureMessage> {
+    const order = { ...request, agentId: undefined, mapped: new Set<string>() };
+    const frozen = !this.trees.isStillTooLarge(order) && (await freeze(services.pids));
+    if (!frozen) return { kind: "passed" };
+    const releaseLogs = services.holdLogs();
+    try {
+      const trees = await this.trees.captureInUse({ ...order, mapped: frozen.mapped }, emit);
+      return trees ? this.summary(trees, undefined, []) : { kind: "passed" };
+    } finally {
+      releaseLogs();
+      frozen.thaw();
+    }
   }
 
   private async save(request: TakeCapture, emit: Emit): Promise<CaptureMessage> {

@@ -100,25 +100,30 @@ export interface Frozen extends Pick<Quiet, "mapped"> {
   thaw(): void;
 }
 
-/** Stops every process and ends none. Undefined if one would not stop, in which case all run on. */
-export async function freeze(): Promise<Frozen | undefined> {
+/**
+ * Stops every process, or only the families of `heads`, and ends none. Undefined if one would not stop, in which
+ * case all run on.
+ */
+export async function freeze(heads?: readonly number[]): Promise<Frozen | undefined> {
   const wereStopped = new Set(
     listProcesses()
       .filter(isStopped)
       .map(({ pid }) => pid),
   );
+  const thawThese = (): void => {
+    // A shell that woke before its child would find that stopped, and put it in the background.
+    for (const { pid } of parentsFirst(listProcesses(), heads).reverse())
+      if (!wereStopped.has(pid)) signal(pid, "SIGCONT");
+  };
+  // A parent in vfork cannot stop, and cannot act either, while its child is stopped.
+  const isStill = (each: Process): boolean =>
+    isStopped(each) || (each.state === "D" && readProc(each.pid, "wchan").match(/vfork|clone|fork/) !== null);
   const giveUpAt = performance.now() + FREEZE_LIMIT_MS;
   for (let round = 0; ; round++) {
-    signal(-1, "SIGSTOP");
+    for (const { pid } of heads ? parentsFirst(listProcesses(), heads) : [{ pid: -1 }]) signal(pid, "SIGSTOP");
     const all = listProcesses();
-    const thawThese = (): void => {
-      // A shell that woke before its child would find that stopped, and put it in the background.
-      for (const { pid } of childrenFirst(listProcesses())) if (!wereStopped.has(pid)) signal(pid, "SIGCONT");
-    };
-    // A parent in vfork cannot stop, and cannot act either, while its child is stopped.
-    const isStill = (each: Process): boolean =>
-      isStopped(each) || (each.state === "D" && readProc(each.pid, "wchan").match(/vfork|clone|fork/) !== null);
-    if (all.every(isStill)) return { mapped: new Set(all.flatMap(writableMappings)), thaw: thawThese };
+    if (parentsFirst(all, heads).every(isStill))
+      return { mapped: new Set(all.flatMap(writableMappings)), thaw: thawThese };
     if (performance.now() > giveUpAt) return void thawThese();
     if (round > 2) await sleep(1);
   }
@@ -128,11 +133,13 @@ function isStopped({ state }: Process): boolean {
   return state === "T" || state === "t";
 }
 
-function childrenFirst(all: readonly Process[]): Process[] {
-  const pids = new Set(all.map(({ pid }) => pid));
-  const ordered = all.filter(({ parent }) => !pids.has(parent));
+/** With `heads`, only the members of their sessions, and all that descend from those. */
+function parentsFirst(all: readonly Process[], heads?: readonly number[]): Process[] {
+  const members = heads ? all.filter(({ session }) => heads.includes(session)) : all;
+  const pids = new Set(members.map(({ pid }) => pid));
+  const ordered = members.filter(({ parent }) => !pids.has(parent));
   for (const { pid } of ordered) ordered.push(...all.filter(({ parent }) => parent === pid));
-  return ordered.reverse();
+  return ordered;
 }
 
 export function thaw(): void {

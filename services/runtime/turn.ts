@@ -5,7 +5,7 @@ import { type TakeTurn, TurnInput, type TurnMessage } from "../../schemas/frames
 import type { Answer } from "../../schemas/requests.js";
 import { type Deferred, deferred } from "../../shared/base/async.js";
 import { toFailure } from "../../shared/base/errors.js";
-import { boundOutput, boundTool } from "../../shared/channel/bound-output.js";
+import { boundOutput, boundRequest } from "../../shared/channel/bound-output.js";
 import { ProtocolError } from "../../shared/channel/frames.js";
 import { receive, send } from "../../shared/channel/messages.js";
 import { stageAttachments } from "./attachments.js";
@@ -27,6 +27,7 @@ export async function takeTurn(computer: ComputerState, request: TakeTurn, strea
   const questions = new Map<string, Deferred<Answer>>();
   let idle = deferred();
   const inbox = new Inbox({
+    tellQueued: (number) => say({ kind: "queued", number }),
     tellDelivered: (number) => say({ kind: "delivered", number }),
     tellIdle: async () => {
       idle = deferred();
@@ -50,7 +51,7 @@ export async function takeTurn(computer: ComputerState, request: TakeTurn, strea
     markCut: (steered) => say({ kind: "cut", steered }),
     reportService: (problem) => say({ kind: "service_failed", ...problem }),
     approve: async (call) => {
-      const tool = boundTool(call);
+      const tool = boundRequest(call);
       const answer = deferred<Answer>();
       questions.set(tool.tool_call_id, answer);
       await say({ kind: "approval", tool });

@@ -9,7 +9,8 @@ import type { Adoption, SessionDetails } from "../../schemas/session-events.js";
 import type { Settings } from "../../schemas/settings/index.js";
 import { RefusedError, TurnFailure } from "../../shared/base/errors.js";
 import { checked } from "../../shared/bus/versions.js";
-import { noSavePoint, type RunSnapshot, type SessionSummary } from "../../shared/db/reads.js";
+import { decodeRequest, noSavePoint, type RunSnapshot, type SessionSummary } from "../../shared/db/reads.js";
+import { NO_EDITS } from "../../shared/session/edits.js";
 import { isReserved, RESERVED_MESSAGE } from "../../shared/session/reserved.js";
 import type { Resolved } from "./agents/catalogue.js";
 import { CHANGES_IMPORT_SCRIPT } from "./changes-script.js";
@@ -69,11 +70,13 @@ function notFound(runId: string): RefusedError {
   return new RefusedError("run_not_found", `Run ${runId} was not found, or has not ended yet.`);
 }
 
-function leftBy({ stopped_work, stopped_conversations, recovery_point }: RunSnapshot): Adoption {
+function leftBy({ stopped_work, stopped_conversations, stopped_request, recovery_point }: RunSnapshot): Adoption {
+  const wasTerminal = stopped_request && decodeRequest(stopped_request).task?.kind === "terminal";
+  const editsInStoppedWork = wasTerminal ? { ...NO_EDITS, ...recovery_point?.edits, incomplete: true } : undefined;
   return {
     checkpoint: stopped_work ?? recovery_point?.checkpoint ?? null,
     conversations: stopped_conversations ?? recovery_point?.conversations ?? [],
-    edits: stopped_work ? undefined : recovery_point?.edits,
+    edits: stopped_work ? editsInStoppedWork : recovery_point?.edits,
   };
 }
 

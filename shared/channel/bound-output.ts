@@ -4,6 +4,7 @@ import type { JsonObject } from "../../schemas/ids.js";
 import { limits } from "../../schemas/limits.js";
 import type { AgentOutput, HarnessOutput, ToolCall } from "../../schemas/output.js";
 import type { Question } from "../../schemas/questions.js";
+import { fingerprint } from "../base/hash.js";
 import { cut, head, split } from "../base/text.js";
 
 const MAX_CHARS = limits.eventTextChars;
@@ -35,6 +36,14 @@ export function boundTool(tool: ToolCall): ToolCall {
     user_feedback_schema: tool.user_feedback_schema?.slice(0, MAX_QUESTIONS).map(boundQuestion),
     diff: tool.diff === undefined ? undefined : cut(tool.diff, MAX_CHARS / 2).toWellFormed(),
   };
+}
+
+/** For a call that asks for approval. */
+export function boundRequest(call: ToolCall): ToolCall {
+  const tool = boundTool(call);
+  return tool.tool_args === call.tool_args
+    ? tool
+    : { ...tool, whole_args_hash: fingerprint([JSON.stringify(call.tool_args)]) };
 }
 
 function boundQuestion({ question, header, options, multi_select }: Question): Question {

@@ -165,6 +165,8 @@ export interface RunSnapshot {
   readonly stopped_work: string | null;
   /** Null if the stopped work holds those of the recovery point. */
   readonly stopped_conversations: Conversations | null;
+  /** Of a run with stopped work: its request, as `decodeRequest` reads it. */
+  readonly stopped_request?: Buffer | null;
   /** An earlier run that has not ended, if this one was cancelled while it waited behind that. */
   readonly waiting_on?: string | null;
 }
@@ -173,6 +175,7 @@ export interface RunSnapshot {
 export async function readRunSnapshot(db: Queryable, runId: string): Promise<RunSnapshot | undefined> {
   const [row] = await db.query<RunSnapshot>(
     `select r.session_id, r.user_id, r.stopped_work, r.stopped_conversations,
+       (select request from admissions where run_id = r.run_id and r.stopped_work is not null) as stopped_request,
        (select p.point from runs e,
           lateral (select point from recovery_points where id = e.recovery_point and run_id = e.run_id limit 1) p
         where e.session_id = r.session_id and e.session_seq <= r.session_seq

@@ -48,15 +48,16 @@ const COMMAND_TOOLS = new Set(["Bash", "shell"]);
 const EDIT_TOOLS = new Set(["Edit", "MultiEdit", "Write", "NotebookEdit", "apply_patch"]);
 /** A change to these makes git or a harness run things that nobody was asked about. */
 const CONFIGURATION = /\/\.(git|claude|codex|agents|mcp\.json)(\/|$)/;
+const MAX_PATH_CHARS = 1024;
 
 /** It is narrow on purpose: one command word for word, edits to ordinary files, one MCP tool, or one call exactly. */
-export function scopeOf({ tool_name, tool_args }: ToolCall): Scope {
-  if (COMMAND_TOOLS.has(tool_name))
-    return { key: fingerprint([tool_name, { ...tool_args, description: null }]), label: "this command" };
+export function scopeOf({ tool_name, tool_args, whole_args_hash }: ToolCall): Scope {
   if (EDIT_TOOLS.has(tool_name) && editedPaths(tool_args).every(isOrdinaryFile))
     return { key: "edits", label: "all edits in the workspace" };
   if (tool_name.startsWith("mcp__")) return { key: fingerprint([tool_name]), label: `all calls of ${tool_name}` };
-  return { key: fingerprint([tool_name, tool_args]), label: "this very call" };
+  if (COMMAND_TOOLS.has(tool_name) && !whole_args_hash)
+    return { key: fingerprint([tool_name, { ...tool_args, description: null }]), label: "this command" };
+  return { key: fingerprint([tool_name, whole_args_hash ?? tool_args]), label: "this very call" };
 }
 
 function editedPaths({ file_path, notebook_path, changes }: ToolCall["tool_args"]): unknown[] {
@@ -67,7 +68,8 @@ function editedPaths({ file_path, notebook_path, changes }: ToolCall["tool_args"
 }
 
 function isOrdinaryFile(path: unknown): boolean {
-  const normal = typeof path === "string" ? posix.normalize(path) : "";
+  // A longer one may have been cut, and may lead anywhere from there.
+  const normal = typeof path === "string" && path.length <= MAX_PATH_CHARS ? posix.normalize(path) : "";
   return normal.startsWith(`${computerPaths.workspace}/`) && !CONFIGURATION.test(normal);
 }
 

@@ -12,7 +12,7 @@ import type { Answer } from "../../schemas/requests.js";
 import { abortable, deferred } from "../base/async.js";
 import { encodedSize } from "../base/codec.js";
 import { TurnFailure } from "../base/errors.js";
-import { boundTool } from "../channel/bound-output.js";
+import { boundRequest } from "../channel/bound-output.js";
 import { scopeOf } from "../session/answers.js";
 import { timeouts } from "../session/decide-attempt.js";
 import { isInterrupted } from "../session/steering.js";
@@ -42,9 +42,12 @@ export interface ApprovalParts {
 
 /** A model words its `description` of a command anew each time. That changes nothing about what runs. */
 function isSameCall(asked: ToolCall, answered: ToolCall): boolean {
-  const acts = ({ tool_name, tool_args }: ToolCall): object =>
-    tool_name === "Bash" ? { ...tool_args, description: undefined } : tool_args;
-  return asked.tool_name === answered.tool_name && isDeepStrictEqual(acts(asked), acts(answered));
+  const acts = ({ tool_name, tool_args, whole_args_hash }: ToolCall): unknown[] => [
+    tool_name,
+    tool_name === "Bash" ? { ...tool_args, description: undefined } : tool_args,
+    whole_args_hash,
+  ];
+  return isDeepStrictEqual(acts(asked), acts(answered));
 }
 
 export class Approvals {
@@ -62,7 +65,7 @@ export class Approvals {
   /** `steered` is how many steering messages the model had read when it made the call. */
   async ask(asked: ToolCall, steered: number): Promise<Answer> {
     const { keeper, clock, stopping } = this.parts;
-    const tool = boundTool(asked);
+    const tool = boundRequest(asked);
     const { tool_call_id } = asked;
     if (isInterrupted(keeper.steering, steered)) return { tool_call_id, confirmed: false };
     const { key } = scopeOf(tool);

@@ -72,6 +72,7 @@ export async function runHarness(parts: HarnessTurnParts, callsSince: readonly s
     throw error;
   } finally {
     over.abort(new Error("The harness has ended."));
+    steering.end();
     clock.stop();
     output.endStream();
     savePoints.endTurn();
@@ -94,6 +95,7 @@ async function listen(
       steering.noteWritten(message.steered);
       await savePoints.markCut();
     }
+    if (message.kind === "queued") steering.noteQueued(message.number);
     if (message.kind === "delivered") steering.noteDelivered(message.number);
     if (message.kind === "idle") await steering.close(stream);
     if (message.kind === "service_failed") output.add(serviceNotice(message));

@@ -1,7 +1,7 @@
 import { OWN_ABILITIES } from "../../schemas/abilities.js";
 import type { TurnOffered } from "../../schemas/internal.js";
 import { subjects } from "../../schemas/subjects.js";
-import { abortable, InFlight, within } from "../base/async.js";
+import { abortable, InFlight, type Loop, within } from "../base/async.js";
 import { TurnFailure } from "../base/errors.js";
 import type { Bus } from "../bus/bus.js";
 import { ownPublicKey } from "../service/sealed-reply.js";
@@ -22,6 +22,7 @@ export class Intake {
   private readonly work = new InFlight();
   private readonly draining = new AbortController();
   private readonly stopHearingNudges: () => void;
+  private readonly steering: Loop;
   private readonly stopTaking: () => Promise<unknown>;
 
   constructor(
@@ -34,6 +35,11 @@ export class Intake {
     const ids = { worker: workerId };
     this.stopHearingNudges = bus.subscribe(subjects.nudge, ids, ({ run_id }) => {
       for (const attempt of this.attempts) if (attempt.lease.run_id === run_id) attempt.keeper.renew();
+    });
+    this.steering = bus.serve(subjects.steeringStored, ids, async ({ run_id, number }) => {
+      const attempt = [...this.attempts].findLast(({ lease }) => lease.run_id === run_id);
+      await attempt?.keeper.passOnSteering(number);
+      return { done: true } as const;
     });
     const warmOffers = bus.serve(subjects.warmOffer, ids, async (offer) => {
       const slot = this.isOpen ? slots.take() : undefined;
@@ -60,6 +66,7 @@ export class Intake {
     for (const attempt of this.attempts) attempt.interrupt(reason);
     await this.work.idle();
     this.stopHearingNudges();
+    await this.steering.stop();
   }
 
   private async pullOffers(bus: Bus): Promise<void> {

@@ -18,7 +18,9 @@ import { splice } from "../channel/splice.js";
 import type { Computer } from "./computer.js";
 import { Deadline } from "./deadline.js";
 import type { OutputSender } from "./output-sender.js";
+import type { SavePoints } from "./save-points.js";
 import type { Slot } from "./slots.js";
+import { TerminalSaver } from "./terminal-saver.js";
 
 /** So few that all of them can stall without filling the channel, which would end the computer. More wait. */
 const MAX_CONNECTIONS = 30;
@@ -33,6 +35,7 @@ export interface InteractiveParts {
   readonly lease: Lease;
   readonly computer: Computer;
   readonly output: OutputSender;
+  readonly savePoints: SavePoints;
   readonly slot: Slot;
   readonly stopping: AbortSignal;
   readonly moving: AbortSignal;
@@ -46,6 +49,7 @@ export class InteractiveRun {
   private readonly idle: NodeJS.Timeout;
   private unattached: Deadline | undefined;
   private terminal: Duplex | undefined;
+  private saver: TerminalSaver | undefined;
   private serving: Loop | undefined;
   private isOver = false;
 
@@ -107,7 +111,7 @@ export class InteractiveRun {
 
   private accept(stream: Duplex): void {
     const { plan } = this;
-    const { computer } = this.parts;
+    const { computer, lease, savePoints } = this.parts;
     if (this.isOver || this.terminal) {
       stream.destroy(new Error("The terminal is connected elsewhere, or has ended."));
     } else if (plan.kind === "preview") {
@@ -119,6 +123,7 @@ export class InteractiveRun {
     } else {
       this.unattached?.stop();
       this.terminal = this.join(stream, computer.ask({ op: "terminal", order: plan }));
+      if (lease.plan.commit) this.saver = new TerminalSaver(savePoints);
       // A hang-up is not waited for here: the capture gives the programs their time.
       stream.on("end", () => this.ending.resolve(undefined));
       for (const event of ["end", "close"]) this.terminal.on(event, () => this.ending.resolve(undefined));
@@ -127,13 +132,20 @@ export class InteractiveRun {
 
   private join(outer: Duplex, inner: Duplex): Duplex {
     splice(outer, inner);
-    for (const side of [outer, inner]) side.on("data", () => this.isOver || this.idle.refresh());
+    for (const side of [outer, inner]) side.on("data", () => this.noteActivity());
     return inner;
+  }
+
+  private noteActivity(): void {
+    if (this.isOver) return;
+    this.idle.refresh();
+    this.saver?.noteActivity();
   }
 
   private close(): void {
     clearTimeout(this.idle);
     this.unattached?.stop();
+    this.saver?.stop();
     void this.serving?.stop();
     const closeLinks = (): void => {
       for (const link of this.links) link.close(new Error("The run has ended."));

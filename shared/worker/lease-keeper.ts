@@ -18,7 +18,8 @@ const RENEWALS_PER_LEASE = 5;
 export class LeaseKeeper {
   /** All that the turn is known to have taken. */
   steering: readonly Steering[] = [];
-  onSteering: (() => void) | undefined;
+  /** Passes the new messages on, and resolves once the harness has them or needs no telling. It never fails. */
+  onSteering: (() => Promise<void>) | undefined;
   private readonly losing = new AbortController();
   private readonly renewals: NodeJS.Timeout;
   private expiry: NodeJS.Timeout | undefined;
@@ -43,6 +44,12 @@ export class LeaseKeeper {
 
   renew(): void {
     this.send({ phase: "renew" }).catch(() => {});
+  }
+
+  /** Resolves once the next model call that the harness makes will have the steering message of this number. */
+  async passOnSteering(number: number): Promise<void> {
+    if (this.steering.length < number) await this.send({ phase: "renew" });
+    await this.onSteering?.();
   }
 
   /** Repeats the report until it is answered, or the lease is lost. */
@@ -112,7 +119,7 @@ export class LeaseKeeper {
     }
     if (standing.steering && standing.steering.length > this.steering.length) {
       this.steering = standing.steering;
-      this.onSteering?.();
+      void this.onSteering?.();
     }
     return standing;
   }

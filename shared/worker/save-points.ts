@@ -77,6 +77,17 @@ export class SavePoints {
     return this.begin(waiting).done;
   }
 
+  /** A terminal's output is no part of its run, so there is no mark to wait for. Returns how long the read took. */
+  async saveTerminal(): Promise<number> {
+    const beganAt = performance.now();
+    const { read, done } = this.begin();
+    await this.markCut();
+    await read;
+    const readMs = performance.now() - beganAt;
+    await done;
+    return readMs;
+  }
+
   /** The computer says that the save point holds its output up to here. No later output may be added until this ends. */
   async markCut(): Promise<void> {
     const { cut } = this;

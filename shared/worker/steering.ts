@@ -7,6 +7,7 @@
 import type { Duplex } from "node:stream";
 import type { Lease } from "../../schemas/internal.js";
 import type { Steering } from "../../schemas/steering.js";
+import { deferred } from "../base/async.js";
 import { send } from "../channel/messages.js";
 import { STEERING_DELIVERED } from "../session/steering.js";
 import type { LeaseKeeper } from "./lease-keeper.js";
@@ -27,8 +28,12 @@ export class SteeringRelay {
   private sent: number;
   /** The last message that the model has been given. */
   delivered: number;
+  /** The last message that the harness has been given. */
+  private queued: number;
   private stream: Duplex | undefined;
   private isHolding = false;
+  private isOver = false;
+  private news = deferred();
 
   constructor(private readonly parts: RelayParts) {
     const { lease, keeper } = parts;
@@ -36,21 +41,28 @@ export class SteeringRelay {
     this.withPrompt = lease.on_interruption ? keeper.steering.filter(({ number }) => number > this.delivered) : [];
     this.atStart = this.withPrompt.at(-1)?.number ?? this.delivered;
     this.sent = this.atStart;
+    this.queued = this.atStart;
     parts.notes.steered = this.atStart;
+    if (lease.on_interruption) keeper.onSteering = () => this.passOn();
   }
 
   /** Call this once the turn's bytes have been sent. */
   open(stream: Duplex): void {
-    const { lease, keeper } = this.parts;
-    if (!lease.on_interruption) return;
+    if (!this.parts.lease.on_interruption) return;
     this.stream = stream;
-    keeper.onSteering = () => this.sendNew();
     this.sendNew();
+  }
+
+  /** The harness has ended, well or not. */
+  end(): void {
+    this.isOver = true;
+    this.wake();
   }
 
   /** A harness that waits for a person hears nothing, so that no interrupt sets it going without a slot. */
   async holdDuring<Result>(asking: Promise<Result>): Promise<Result> {
     this.isHolding = true;
+    this.wake();
     const result = await asking;
     this.isHolding = false;
     this.sendNew();
@@ -62,11 +74,17 @@ export class SteeringRelay {
     this.parts.notes.steered = this.held(claimed);
   }
 
+  noteQueued(claimed: number): void {
+    this.queued = Math.max(this.queued, this.held(claimed));
+    this.wake();
+  }
+
   /** The harness has taken the messages up to this one, or with none its prompt, into its conversation. */
   noteDelivered(claimed?: number): void {
     const number = this.held(claimed);
     if (number <= this.delivered) return;
     this.delivered = number;
+    this.noteQueued(number);
     this.parts.notes.steered = number;
     const message = `The agent has read message ${number}.`;
     this.parts.output.add({ event: "CustomEvent", name: STEERING_DELIVERED, message, details: { number } });
@@ -78,6 +96,18 @@ export class SteeringRelay {
     this.noteWritten(this.delivered);
     await this.parts.keeper.report({ phase: "capture", steered: this.delivered });
     await send(stream, { kind: "idle" });
+  }
+
+  /** Those that are held during a question are sent ahead of its answer, so they need no waiting for. */
+  private async passOn(): Promise<void> {
+    const newest = this.parts.keeper.steering.length;
+    this.sendNew();
+    while (this.queued < newest && !this.isHolding && !this.isOver) await this.news.promise;
+  }
+
+  private wake(): void {
+    this.news.resolve();
+    this.news = deferred();
   }
 
   private sendNew(): void {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { startDeployment, useDeployment } from "../support/deployment.js";
+import { CORE_SERVICES, startDeployment, useDeployment } from "../support/deployment.js";
 import { gate } from "../support/gate.js";
 import { fileOf, openTerminal, sessionOf } from "./support.js";
 
@@ -48,6 +48,18 @@ describe("a terminal", () => {
     expect((await session.exec("cat note")).content).toBe("by hand\n");
   });
 
+  test("commits files exactly, also those that changed or went away while a save point read them", async () => {
+    const session = await sessionOf(deployment);
+    const terminal = await openTerminal(session);
+    const churn = "until [ -e /tmp/calm ]; do mkdir d; seq 200 | split -l 2 - d/; date +%N >>log; rm -r d; done";
+    terminal.write(`seq 99 >first; (${churn}) & sleep 1.5; touch /tmp/calm; wait; echo done >last\r`);
+    await expect.poll(() => fileOf(session, "last", { run_id: terminal.id }).catch(() => "")).toBe("done\n");
+    terminal.write("echo more >>log; sha256sum first last log >~/sums; exit\r");
+    expect(await terminal.ended).toMatchObject({ status: "COMPLETED", changed_files: 3 });
+    await deployment.dropComputer(session.id);
+    expect((await session.exec("sha256sum --quiet -c ~/sums; ls")).content).toBe("first\nlast\nlog\n");
+  });
+
   test("holds its session, and no slot of the worker", async () => {
     const session = await sessionOf(deployment);
     const terminal = await openTerminal(session);
@@ -75,6 +87,28 @@ test("a terminal is committed when its gateway or its worker is stopped", async 
   await own.service("sandbox-local").stop();
   expect(await terminals[1].ended).toMatchObject({ status: "COMPLETED", reason: "The worker is being stopped." });
   expect(await fileOf(second, "note")).toBe("kept\n");
+});
+
+test("what I changed outlives a worker that dies, my jobs run on through save points, and the agent is told", async () => {
+  const own = await startDeployment({ start: CORE_SERVICES, settings: { queue: { lease_seconds: 3 } } });
+  onTestFinished(own.stop);
+  const worker = await own.start("sandbox-local", {}, { apart: true });
+  const session = await sessionOf(own, { agent_id: "claude" });
+  const terminal = await openTerminal(session);
+  const saved = (text) =>
+    expect.poll(() => fileOf(session, "note", { run_id: terminal.id }).catch(() => "")).toBe(text);
+  terminal.write(`echo one >note; bash -c 'trap "echo signal""led" CONT; read -r; echo $REPLY >note'\r`);
+  await saved("one\n");
+  terminal.write("two\r");
+  await saved("two\n");
+  expect(terminal.screen()).not.toMatch(/Stopped|signalled/);
+
+  await worker.kill();
+  expect(await terminal.ended).toMatchObject({ status: "ERROR", has_stopped_work: true });
+  await session.keep(terminal.id);
+  await own.start("sandbox-local");
+  expect((await own.complete("claude", session.id, "$ cat note")).content).toMatch(/two$/);
+  expect(own.model.requests.at(-1).text).toContain("the user has changed files in a terminal");
 });
 
 describe("while a turn runs", () => {

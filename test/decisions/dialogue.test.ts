@@ -1,4 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { onlyReads } from "../../services/runtime/harness/codex/only-reads.js";
+import { shellQuote } from "../../shared/base/text.js";
+import { boundRequest } from "../../shared/channel/bound-output.js";
 import { scopeOf } from "../../shared/session/answers.js";
 import {
   answer,
@@ -119,4 +122,42 @@ test("an approval of edits for the session covers no file outside the workspace,
     expect(covers("Write", { file_path: path }), path).toBe(false);
     expect(covers("apply_patch", { changes: [{ path: "/workspace/a", move_path: path }] }), path).toBe(false);
   }
+});
+
+test("an approval for the session covers no call that differs in the part that was too long to show", () => {
+  const keyOf = (tool_name, tool_args) =>
+    scopeOf(boundRequest(boundRequest({ tool_call_id: "1", tool_name, tool_args }))).key;
+  const long = "x".repeat(100_000);
+  for (const tool of ["Bash", "WebFetch"]) {
+    const [approved, again, other] = ["ls", "ls", "rm"].map((end) => keyOf(tool, { command: `: ${long}; ${end} a` }));
+    expect([again === approved, other === approved]).toEqual([true, false]);
+  }
+  expect(keyOf("Write", { file_path: "/workspace/a", content: long })).toBe("edits");
+  expect(keyOf("Write", { file_path: `/workspace/${long}/../.git/config` })).not.toBe("edits");
+});
+
+test("while Codex plans, only commands that are known to read need no approval", () => {
+  const reading = [
+    "rg -n 'a|b > c' src/*.ts 2>/dev/null | head -20",
+    "cd src && sed -n '1,200p' a.ts; sed -n '9,$p' b.ts",
+    "git status --short && git log -3",
+    "find . -name '*.py' | sort",
+  ];
+  const others = [
+    "cat a > b",
+    "ls; touch a",
+    "ls\ntouch a",
+    "ls & touch a",
+    'echo "$(touch a)"',
+    "echo `touch a`",
+    "cat <(touch a)",
+    "ls a#b; touch a",
+    "sed -n 1p -i a",
+    "find . -delete",
+    "find . $'-\\x64elete'",
+    "git diff --output=a",
+    "git checkout .",
+    "npm test",
+  ];
+  expect([...reading, ...others].filter((script) => onlyReads(`/bin/bash -lc ${shellQuote(script)}`))).toEqual(reading);
 });

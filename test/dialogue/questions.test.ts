@@ -90,6 +90,13 @@ describe("in a computer that waits", () => {
       expect(next).toMatchObject({ status: "COMPLETED", metadata: { sandbox: { changes: { total: 1 } } } });
     });
 
+    test("reads freely while it plans, and asks before an edit, though it otherwise would not", async () => {
+      const message = lines("$ ls -a | grep -v 'a b'", "@write early.txt");
+      const { run, paused } = await begin(deployment, { agent_id, message, plan: true });
+      expect((await paused()).diff).toContain("+++ b/early.txt");
+      await run.cancel();
+    });
+
     test("shows an edit as a diff, and asks no more for what was approved for the session", async () => {
       const asks = { agent_id: `${agent_id}-asks`, session_id: newId() };
       const first = await begin(deployment, {
@@ -146,18 +153,12 @@ describe("in a computer that waits", () => {
     ]);
   });
 
-  test("while it plans, Claude asks before an edit, though it otherwise would not", async () => {
-    const { run, paused } = await begin(deployment, { agent_id: "claude", message: "@write early.txt", plan: true });
-    expect(await paused()).toMatchObject({ tool_name: "Write" });
-    await run.cancel();
-  });
-
   test("Codex is told when it plans, and in the next turn that it no longer does, though no plan was approved", async () => {
     const session = newId();
     const mode = () => [...deployment.model.requests.at(-1).text.matchAll(/<collaboration_mode>(#.{40})/g)].at(-1)[1];
     await deployment.complete("codex", session, "hello", { plan: "true" });
     expect(mode()).toContain("Plan");
-    await deployment.complete("codex", session, "hello");
+    await deployment.complete("codex", session, "@write unasked.txt");
     expect(mode()).toContain("Default");
   });
 

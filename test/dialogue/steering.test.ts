@@ -58,6 +58,8 @@ describe.each(["claude", "codex"])("%s", (agent_id) => {
     expect(result.content).toMatch(/said: early bird\nYou also said: use tabs\nYou also said: one more thing$/);
     for (const text of ["early bird", "use tabs", "one more thing"])
       expect(timesTold(deployment, session, text)).toBe(1);
+    // The command ended just after the acknowledgement, and no call since then lacks the message.
+    expect(deployment.model.requestsWith(session).filter(({ text }) => !text.includes("use tabs"))).toHaveLength(1);
     const steering = [
       { number: 1, message: "early bird", author: "ada", interrupt: false, delivered: true },
       { number: 2, author: null, delivered: true },

@@ -1,6 +1,8 @@
 /** A terminal's WebSocket. Binary frames are its bytes, and text frames are JSON. When it closes, the terminal hangs up. */
+
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
+import type { Changes } from "../../../schemas/checkpoint.js";
 import { TerminalAction, type TerminalEvent } from "../../../schemas/http/interactive.js";
 import { CLOSED_NOTICE, type TerminalInput, TerminalOutput } from "../../../schemas/interactive.js";
 import { KiB } from "../../../schemas/limits.js";
@@ -83,10 +85,11 @@ export class TerminalSocket {
 
     const [exit_code, closedBecause] = await Promise.all([this.carry(run), this.relayNotices(feed)]);
     const record = await readRun(this.gateway.db, run.run_id);
-    const { changes } = (record?.metadata.sandbox ?? {}) as { changes?: { total: number } };
+    const { changes, stopped_work } = (record?.metadata.sandbox ?? {}) as { changes?: Changes; stopped_work?: string };
     const { status = "CANCELLED", content = "The session was deleted." } = record ?? {};
     const reason = status === "COMPLETED" ? closedBecause : content;
-    this.tell({ event: "ended", status, exit_code, reason, changed_files: changes?.total ?? 0 });
+    const left = { changed_files: changes?.total ?? 0, has_stopped_work: Boolean(stopped_work) };
+    this.tell({ event: "ended", status, exit_code, reason, ...left });
     this.socket.close(NORMAL);
   }
 

@@ -48,9 +48,12 @@ export const CLOCK_TICK_MS = 12;
 export class KnownChunks {
   private readonly uses = new ChunkCounts();
   private released = new ByteWriter();
+  /** The uses since `beginTrial`. */
+  private onTrial: ByteWriter | undefined;
 
   /** True where the chunk is new. */
   use({ hash }: Chunk): boolean {
+    this.onTrial?.text(hash, "hex");
     return this.uses.add(hash, 1) === 0;
   }
 
@@ -69,9 +72,23 @@ export class KnownChunks {
   }
 
   settle(): void {
-    const hashes = this.released.finish();
+    this.drop(this.released);
+  }
+
+  /** What follows can be taken back with `abandonTrial`, until it is settled. */
+  beginTrial(): void {
+    this.onTrial = new ByteWriter();
+  }
+
+  abandonTrial(): void {
+    if (this.onTrial) this.drop(this.onTrial);
+  }
+
+  private drop(listed: ByteWriter): void {
+    const hashes = listed.finish();
     for (let at = 0; at < hashes.length; at += HASH_BYTES)
       this.uses.add(hashes.toString("hex", at, at + HASH_BYTES), -1);
     this.released = new ByteWriter();
+    this.onTrial = undefined;
   }
 }

@@ -1,5 +1,5 @@
 /**
- * Captures one tree. Nothing else runs meanwhile. The walk costs one `lstat` for each entry, and only what changed is
+ * Captures one tree. It may fail if files change meanwhile. The walk costs one `lstat` for each entry, and only what changed is
  * read. At the end of a turn, what is left out is also removed, so that a warm computer holds exactly what a restore
  * would bring.
  */
@@ -64,6 +64,8 @@ export interface ScanContext {
   readonly rearmsAll: boolean;
   /** The turn goes on afterwards, and must find all that it had. */
   readonly isMidTurn: boolean;
+  /** Is awaited before each directory. */
+  readonly pause?: () => Promise<void>;
 }
 
 export interface TreeRules {
@@ -127,7 +129,7 @@ class Scan {
     previous: LiveDirectory | undefined,
   ): Promise<LiveDirectory> {
     // Leaves the caller's stack, which the deepest trees would overflow.
-    await undefined;
+    await this.context.pause?.();
     const isLocked = (stats.mode & 0o500) !== 0o500;
     if (isLocked) chmodSync(native(path), 0o700);
     const editor = new ListingEditor(previous, this.context.known);

@@ -1,6 +1,7 @@
 /** The trees that a checkpoint holds, as they stand in this computer. */
 
 import { mkdirSync, readdirSync, rmdirSync } from "node:fs";
+import { setImmediate as nextLoop } from "node:timers/promises";
 import type { CheckpointLocation, Conversation, Skipped } from "../../../schemas/checkpoint.js";
 import { computerPaths, type TakeCapture } from "../../../schemas/frames.js";
 import { describeError, errorCode, TurnFailure } from "../../../shared/base/errors.js";
@@ -32,6 +33,9 @@ import { prepareToSetTimes } from "./times.js";
  */
 const REARM_EVERY = 4;
 
+/** The longest that a walk keeps a person's keys waiting, but for a single directory's work. */
+const WALK_SLICE_MS = 4;
+
 const CONVERSATIONS = `${computerPaths.runtime}/conversations/`;
 
 /** Where an agent's conversation files are kept. Its harness's own folder links here. */
@@ -50,6 +54,11 @@ export interface CapturedTrees {
   readonly skipped: Skipped;
 }
 
+type Emit = (block: EncodedBlock) => Promise<void>;
+type Blocks = Record<"files" | "listings", BlockBuilder>;
+/** What a scan is told by its capture. With `lookedAt`, it trusts what had last changed before then. */
+type Scanning = Omit<ScanContext, "known" | "trustedBefore"> & { readonly lookedAt?: number };
+
 export class Trees {
   private known = new KnownChunks();
   /** The first scan waits for it, so it has ended before anything else runs. */
@@ -61,6 +70,9 @@ export class Trees {
   private wasTooLarge = false;
   /** For each tree: when something else could first write to it, after it was last looked at. */
   private readonly thawedAt = new Map<ByteString, number>();
+
+  /** When the last capture of files in use began, if no other has followed. */
+  private inUseAt: number | undefined;
 
   async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
     const setTimes = prepareToSetTimes();
@@ -136,25 +148,60 @@ export class Trees {
   }
 
   /** After a failure, the next capture must be taken `afresh`. */
-  async capture(order: CaptureOrder, emit: (block: EncodedBlock) => Promise<void>): Promise<CapturedTrees> {
-    const { mapped, stopped, mid_turn = false } = order;
-    const allRules = rulesFor(order, this.keptCaches);
+  async capture(order: CaptureOrder, emit: Emit): Promise<CapturedTrees> {
+    const context = this.beginCapture(order, emit);
+    this.inUseAt = undefined;
+    return this.seal(order, context, await this.scanAll(order, context));
+  }
+
+  /**
+   * While programs run on. Undefined, and as if it had not been tried, if nothing has changed or a file went away
+   * under the walk. It may hold half of a write, so the next `capture` reads again all that has changed since the thaw.
+   */
+  async captureInUse(order: CaptureOrder, emit: Emit): Promise<CapturedTrees | undefined> {
+    const beganAt = Date.now();
+    const context = { ...this.beginCapture(order, emit), pause: pauseAfter(WALK_SLICE_MS), lookedAt: this.inUseAt };
+    const [nodes, thawedAt] = [new Map(this.nodes), new Map(this.thawedAt)];
+    this.known.beginTrial();
+    const roots = await this.scanAll(order, context).catch((error: unknown) =>
+      error instanceof TurnFailure ? Promise.reject(error) : undefined,
+    );
+    for (const root of this.nodes.keys()) this.thawedAt.set(root, thawedAt.get(root) ?? 0);
+    if (!roots) {
+      this.known.abandonTrial();
+      this.nodes = nodes;
+      return undefined;
+    }
+    this.inUseAt = beganAt;
+    const isSame = [...this.nodes].every(([root, { entry }]) => {
+      const before = nodes.get(root)?.entry;
+      return before !== undefined && sameChunks(before.chunks, entry.chunks);
+    });
+    if (!isSame) return this.seal(order, context, roots);
+    this.known.settle();
+    return undefined;
+  }
+
+  private beginCapture(order: CaptureOrder, emit: Emit): Scanning & { blocks: Blocks } {
+    const { mapped, mid_turn = false } = order;
     if (order.afresh) {
       // A chunk that is forgotten is only sent again. The other conversations are the base's, and are not looked at.
       this.known = new KnownChunks();
-      for (const { root } of allRules) this.nodes.delete(root);
+      for (const { root } of rulesFor(order, this.keptCaches)) this.nodes.delete(root);
     }
-    const blocks = { files: new BlockBuilder(emit), listings: new BlockBuilder(emit) };
-    const context = {
-      blocks,
+    return {
+      blocks: { files: new BlockBuilder(emit), listings: new BlockBuilder(emit) },
       mapped,
       skipped: { total: 0, entries: [] },
       rearmsAll: !mid_turn && ++this.captures % REARM_EVERY === 0,
       isMidTurn: mid_turn,
     };
+  }
+
+  private async scanAll(order: CaptureOrder, context: Scanning): Promise<DirectoryEntry[]> {
     const roots: DirectoryEntry[] = [];
-    for (const rules of allRules) {
-      const mayTrim = stopped && this.wasTooLarge && !rules.root.startsWith(CONVERSATIONS);
+    for (const rules of rulesFor(order, this.keptCaches)) {
+      const mayTrim = order.stopped && this.wasTooLarge && !rules.root.startsWith(CONVERSATIONS);
       const scanning = this.scan(
         rules.root,
         context,
@@ -162,9 +209,16 @@ export class Trees {
       );
       roots.push(await scanning.catch((error: unknown) => Promise.reject(this.explain(error, rules))));
     }
-    const [workspace, home] = roots as [DirectoryEntry, DirectoryEntry];
     this.wasTooLarge = false;
+    return roots;
+  }
 
+  private async seal(
+    order: CaptureOrder,
+    { blocks, skipped }: Scanning & { blocks: Blocks },
+    roots: DirectoryEntry[],
+  ): Promise<CapturedTrees> {
+    const [workspace, home] = roots as [DirectoryEntry, DirectoryEntry];
     const conversations = new Map<string, DirectoryEntry>();
     for (const [root, { entry }] of this.nodes) {
       if (root.startsWith(CONVERSATIONS) && entry.entries > 0)
@@ -177,7 +231,7 @@ export class Trees {
     await blocks.listings.flush();
     this.known.settle();
     this.noteKeptCaches();
-    return { checkpoint: chunk.hash, skipped: context.skipped };
+    return { checkpoint: chunk.hash, skipped };
   }
 
   private explain(error: unknown, rules: Omit<TreeRules, "writes">): unknown {
@@ -188,13 +242,13 @@ export class Trees {
 
   private async scan(
     root: ByteString,
-    context: Omit<ScanContext, "known" | "trustedBefore">,
+    { lookedAt, ...context }: Scanning,
     rules: Omit<TreeRules, "root" | "writes">,
   ): Promise<DirectoryEntry> {
     mkdirSync(root, { recursive: true });
     const writes = this.writeRules.get(root) ?? mappedWriteRule(root, await this.signs);
     this.writeRules.set(root, writes);
-    const trustedBefore = (this.thawedAt.get(root) ?? Number.POSITIVE_INFINITY) - CLOCK_TICK_MS;
+    const trustedBefore = (lookedAt ?? this.thawedAt.get(root) ?? Number.POSITIVE_INFINITY) - CLOCK_TICK_MS;
     const node = await scanTree(
       { ...context, known: this.known, trustedBefore },
       { ...rules, root, writes },
@@ -204,6 +258,15 @@ export class Trees {
     this.thawedAt.delete(root);
     return node.entry;
   }
+}
+
+function pauseAfter(sliceMs: number): () => Promise<void> {
+  let since = performance.now();
+  return async () => {
+    if (performance.now() - since < sliceMs) return;
+    await nextLoop();
+    since = performance.now();
+  };
 }
 
 /** The workspace, the home folder, and the conversation that took part. */

@@ -12,6 +12,7 @@ export interface Letter {
 }
 
 interface Worker {
+  tellQueued(number: number): Promise<void>;
   tellDelivered(number: number): Promise<void>;
   /** Resolves once the worker has sent all messages that the turn has taken. If there were none, it takes no more. */
   tellIdle(): Promise<void>;
@@ -34,6 +35,11 @@ export class Inbox {
 
   get isInterrupting(): boolean {
     return this.undelivered.some(({ interrupt }) => interrupt);
+  }
+
+  /** The next model call that the harness makes will have the messages up to this one. */
+  markQueued(number: number): void {
+    this.worker.tellQueued(number).catch(() => {});
   }
 
   /** A harness takes them in order, so this stands for all earlier ones too. */

@@ -104,10 +104,10 @@ async function openClaude(request: TakeTurn, environment: Environment): Promise<
     const watch = new TranscriptWatch(conversationFolder(agent_id), () => transcript, from);
     watch.promptMark = promptId;
     current = { io, output, watch };
-    prompts.put(userMessage(prompt, promptId));
     let result: SDKResultMessage | undefined;
     const send = (message: SDKUserMessage): void => prompts.put(message);
     const steering = new ClaudeSteering({ send, interrupt: () => messages.interrupt() }, io.inbox, watch);
+    send(userMessage({ ...prompt, message: steering.completePrompt(prompt.message) }, promptId));
     // A result alone does not mean that it is idle: it may go on to another by itself.
     for (let isIdle = false; !(result && isIdle && (await io.inbox.close())); ) {
       const message = await nextMessage();

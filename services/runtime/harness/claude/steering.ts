@@ -1,6 +1,6 @@
 /** Gives Claude Code a turn's steering messages. It queues them, and tells of each by its id. */
 import type { SDKMessage, SDKResultMessage, SDKUserMessage } from "@anthropic-ai/claude-agent-sdk";
-import type { Inbox } from "../inbox.js";
+import type { Inbox, Letter } from "../inbox.js";
 import type { TranscriptWatch } from "../transcript-watch.js";
 
 export interface ClaudeProcess {
@@ -18,6 +18,8 @@ interface Lifecycle {
 export class ClaudeSteering {
   private sent = 0;
   private hasInterrupted = false;
+  /** The last message that went with the prompt, until Claude Code has taken that. */
+  private inPrompt: Letter | undefined;
 
   constructor(
     private readonly claude: ClaudeProcess,
@@ -25,16 +27,29 @@ export class ClaudeSteering {
     private readonly watch: TranscriptWatch,
   ) {}
 
+  /** With the messages that came while the services or Claude Code started, which its queue would hold for a call. */
+  completePrompt(prompt: string): string {
+    const letters = this.inbox.undelivered;
+    for (const { number, id } of letters) this.watch.track(number, id);
+    this.inPrompt = letters.at(-1);
+    this.sent = this.inPrompt?.number ?? 0;
+    if (this.inPrompt) this.inbox.markQueued(this.sent);
+    return [prompt, ...letters.map(({ text }) => text)].join("\n\n");
+  }
+
   /** True if the model has been given a message, and so owes another answer. */
   async follow(message: SDKMessage): Promise<boolean> {
     // Not sooner, or an interrupt could take the turn's own prompt with it.
     if (message.type === "system" && message.subtype === "init") {
+      if (this.inPrompt) await this.inbox.markDelivered(this.inPrompt);
+      this.inPrompt = undefined;
       this.inbox.onArrival = () => this.sendNew();
       this.sendNew();
     }
     const { type, command_uuid, state } = message as Lifecycle;
     const letter = type === "command_lifecycle" && this.inbox.undelivered.find(({ id }) => id === command_uuid);
     if (!letter) return false;
+    if (state === "queued") this.inbox.markQueued(letter.number);
     if (state === "queued" && letter.interrupt) {
       this.hasInterrupted = true;
       this.claude.interrupt().catch(() => {});

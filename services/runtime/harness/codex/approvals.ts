@@ -3,8 +3,10 @@ import type { TakeTurn } from "../../../../schemas/frames.js";
 import type { ToolCall } from "../../../../schemas/output.js";
 import { diffOfChanges } from "../../../../shared/tools/edit-diff.js";
 import type { TurnIo } from "../harness.js";
+import type { PlanMode } from "../plan-mode.js";
 import { answerQuestions } from "./dialogue.js";
 import type { Incoming, JsonRpc } from "./json-rpc.js";
+import { onlyReads } from "./only-reads.js";
 import type { CodexOutput } from "./output.js";
 
 interface Asked {
@@ -27,7 +29,7 @@ function toolOf({ method, params }: Incoming, output: CodexOutput): ToolCall | u
 }
 
 export async function answerCodex(
-  { server, request: { questions } }: { server: JsonRpc; request: TakeTurn },
+  { server, planMode, request: { questions, agent } }: { server: JsonRpc; planMode: PlanMode; request: TakeTurn },
   request: Incoming,
   output: CodexOutput,
   io: TurnIo,
@@ -37,6 +39,9 @@ export async function answerCodex(
     return server.send({ id, result: await answerQuestions(request.params, io) });
   const tool = toolOf(request, output);
   if (!tool) return server.send({ id, error: { code: -32601, message: "Nobody can answer this." } });
+  const asksOnlyToPlan = planMode.isOn && agent.approval_mode !== "ask" && tool.tool_name === "shell";
+  if (asksOnlyToPlan && onlyReads(String(tool.tool_args.command)))
+    return server.send({ id, result: { decision: "accept" } });
   const { confirmed, confirmation_note } = await io.approve({
     ...tool,
     diff: tool.tool_name === "apply_patch" ? diffOfChanges(tool.tool_args.changes) : undefined,

@@ -63,14 +63,20 @@ export function instructionUpdate(agent: AgentSettings, transcript: Buffer): obj
   return { type: "message", role: "developer", content: [{ type: "input_text", text }] };
 }
 
+export function approvalSettings(mode: AgentSettings["approval_mode"] = "deny_all"): object {
+  return {
+    approvalPolicy: APPROVAL_POLICIES[mode],
+    approvalsReviewer: mode === "auto_review" ? "auto_review" : "user",
+  };
+}
+
 /** Given at every start and resume, since a resumed thread would otherwise keep what it began with. */
 export function threadSettings(agent: AgentSettings): object {
   return {
     cwd: workingFolder(),
     model: agent.model,
     serviceTier: agent.service_tier,
-    approvalPolicy: APPROVAL_POLICIES[agent.approval_mode ?? "deny_all"],
-    approvalsReviewer: agent.approval_mode === "auto_review" ? "auto_review" : "user",
+    ...approvalSettings(agent.approval_mode),
     sandbox: sandboxMode(agent),
     baseInstructions: agent.base_instructions ?? agent.system_prompt,
     developerInstructions: addedInstructions(agent) && labelledInstructions(agent),

@@ -9,6 +9,7 @@ import type { PlanMode } from "../plan-mode.js";
 import type { TranscriptWatch } from "../transcript-watch.js";
 import type { AnswerCheck } from "./answer.js";
 import { answerCodex } from "./approvals.js";
+import { approvalSettings } from "./config.js";
 import { Dialogue } from "./dialogue.js";
 import type { Incoming, JsonRpc } from "./json-rpc.js";
 import { CodexOutput } from "./output.js";
@@ -82,7 +83,8 @@ export class CodexTurn {
     this.isInterrupted = false;
     const input = [...given, ...this.unsent()];
     const { agent, output_schema: outputSchema } = request;
-    const start = { threadId, input, effort: agent.reasoning_effort, outputSchema, collaborationMode: this.mode() };
+    if (this.sent > 0) inbox.markQueued(this.sent);
+    const start = { threadId, input, effort: agent.reasoning_effort, outputSchema, ...this.mode() };
     const { id } = (await server.call<{ turn: { id: string } }>("turn/start", start)).turn;
     this.watch.promptMark ??= id;
     if (input.length === 0) this.listen(id);
@@ -167,7 +169,12 @@ export class CodexTurn {
       this.isInterrupted = inbox.isInterrupting;
       if (this.isInterrupted) return this.stop(turnId);
       const input = this.unsent();
-      if (input.length > 0) server.call("turn/steer", { threadId, expectedTurnId: turnId, input }).catch(() => {});
+      const { sent } = this;
+      if (input.length === 0) return;
+      server.call("turn/steer", { threadId, expectedTurnId: turnId, input }).then(
+        () => inbox.markQueued(sent),
+        () => {},
+      );
     };
     inbox.onArrival();
   }
@@ -183,9 +190,14 @@ export class CodexTurn {
     return letters.map(({ text }) => textInput(text));
   }
 
-  private mode(): object | undefined {
+  /** Codex's plan mode only instructs the model, so while it is on, a person is asked before anything is changed. */
+  private mode(): object {
     const { planMode, hasPlanned, model, request } = this.thread;
+    if (!hasPlanned) return {};
     const settings = { model, reasoning_effort: request.agent.reasoning_effort ?? null, developer_instructions: null };
-    return hasPlanned ? { mode: planMode.isOn ? "plan" : "default", settings } : undefined;
+    return {
+      collaborationMode: { mode: planMode.isOn ? "plan" : "default", settings },
+      ...approvalSettings(planMode.isOn ? "ask" : request.agent.approval_mode),
+    };
   }
 }
