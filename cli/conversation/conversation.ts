@@ -56,6 +56,8 @@ export class Conversation implements Controls {
   private pause: RunEvent | undefined;
   /** The steering messages that were typed here, which go back into the editor if the agent never reads them. */
   private readonly steered = new Set<string>();
+  /** By session. One that is come back to is sent its folder again, though it is no longer the folder's last. */
+  private readonly foldersLeft = new Map<string, string>();
 
   constructor(
     readonly client: Turnkeep,
@@ -80,7 +82,11 @@ export class Conversation implements Controls {
   async hold(): Promise<void> {
     const commands = Object.entries(slashCommands).map(([name, command]) => ({ name, ...command }));
     this.screen.complete(commands, this.place.folder);
-    redirectNotes((line, style) => this.transcript.say(line, style));
+    redirectNotes((line, style) => {
+      // Dim notes tell of progress, which would come before every turn and is of no use afterwards.
+      if (style !== "dim") this.transcript.say(line, style);
+      else if (this.activity) this.activity = line.trim();
+    });
     for (const signal of ["SIGTERM", "SIGHUP"]) process.once(signal, () => this.onLeave());
     this.enqueue(() => this.follower.refresh());
     this.screen.open();
@@ -94,27 +100,35 @@ export class Conversation implements Controls {
 
   async moveTo(wanted: Pick<ChatFlags, "session" | "new" | "agent">): Promise<void> {
     const { agent, sendsFolder, folder } = this.place;
-    const same = wanted.new ? { agent: agent.id, dir: sendsFolder ? folder : undefined } : {};
-    const place = await Place.find(this.client, { ...wanted, ...same });
+    const dir = wanted.new ? (sendsFolder ? folder : undefined) : this.foldersLeft.get(wanted.session ?? "");
+    const place = await Place.find(this.client, { ...wanted, dir, ...(wanted.new && { agent: agent.id }) });
     if (place.isNew && !wanted.new)
       throw new Error(`There is no session ${wanted.session}. "turnkeep sessions" lists them.`);
+    if (this.follower.newest >= 0) this.transcript.say(`To come back: /session ${this.place.sessionId}`, "dim");
     this.follower.close();
     this.withdraw();
+    if (sendsFolder) this.foldersLeft.set(this.place.sessionId, folder);
     this.place = place;
     if (!place.isNew) place.remember();
     this.follower = this.follow();
     await this.follower.refresh();
   }
 
-  async takeTurn(message: string): Promise<void> {
-    const { place, follower } = this;
+  /** Before anything runs in the session's computer. */
+  async sendFolder(): Promise<void> {
+    const { place } = this;
     this.activity = "Sending";
     await place.sendFolder().catch((error: unknown) => {
       // With its files there, a session can go on without this folder's news.
       if (this.stopping.signal.aborted || !place.hasSentFolder) throw error;
-      this.transcript.say(`${describeError(error)}\nThe turn goes on without this folder's changes.`, "yellow");
+      this.transcript.say(`${describeError(error)}\nIt goes on without this folder's changes.`, "yellow");
     });
     if (this.stopping.signal.aborted) throw new Error("Cancelled.");
+  }
+
+  async takeTurn(message: string): Promise<void> {
+    const { place, follower } = this;
+    await this.sendFolder();
     const plan = this.isPlanning || undefined;
     const request = { ...place.address, message, plan, questions: true, attachments: [...this.attachments] };
     await this.client.run(request).accepted;
@@ -229,7 +243,7 @@ export class Conversation implements Controls {
   }
 
   private async runScript(command: string): Promise<void> {
-    await this.place.sendFolder();
+    await this.sendFolder();
     this.session.exec(command).catch((error: unknown) => this.transcript.say(describeError(error), "red"));
     this.place.remember();
   }

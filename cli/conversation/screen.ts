@@ -75,10 +75,10 @@ export class Screen {
   }
 
   /** Gives the terminal to another program. */
-  async lend(work: () => Promise<unknown>): Promise<void> {
+  async lend<Result>(work: () => Promise<Result>): Promise<Result> {
     await this.release();
     process.stdout.write(CLEAR_SCREEN);
-    await work().finally(() => {
+    return work().finally(() => {
       this.open();
       this.tui.requestRender(true);
     });

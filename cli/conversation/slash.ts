@@ -3,10 +3,12 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { RunPreview } from "../../schemas/http/runs.js";
+import type { SessionRow } from "../../schemas/http/sessions.js";
+import { hasEnded } from "../../schemas/run-events.js";
 import type { Turnkeep } from "../../shared/client/index.js";
 import { type Attached, readAttachment } from "../user/attachments.js";
 import { sessionPath } from "../user/connection.js";
-import { oneLine } from "../user/terminal.js";
+import { oneLine, plain } from "../user/terminal.js";
 import type { Follower } from "./follower.js";
 import { type ChatFlags, findRunnable, listRunnable, type Place } from "./place.js";
 import type { Screen } from "./screen.js";
@@ -24,6 +26,7 @@ interface Conversation {
   readonly surroundings: Surroundings;
   readonly attachments: Attached[];
   isPlanning: boolean;
+  sendFolder(): Promise<void>;
   takeTurn(message: string): Promise<void>;
   moveTo(wanted: Pick<ChatFlags, "session" | "new" | "agent">): Promise<void>;
   onLeave(): void;
@@ -36,6 +39,7 @@ interface Slash {
 }
 
 const LISTED_RUNS = 100;
+const LISTED_SESSIONS = 10;
 
 const KEYS = `Enter sends. While the agent works, it steers the turn.
 Escape interrupts, and keeps the work so far. With a message typed, it stops the present command and sends that.
@@ -49,14 +53,45 @@ function wordsOf(text: string): string[] {
   );
 }
 
+/** A new session exists only once something has been sent. */
+async function mustHaveBegun({ follower }: Conversation): Promise<void> {
+  if (!follower.session) await follower.refresh();
+  if (!follower.session && !follower.problem) throw new Error("This session has no runs yet. Send a message first.");
+}
+
+/** Its advice names the commands as a shell has them. */
+function reworded(advice: string): string {
+  return advice.replace(/^turnkeep: /gm, "").replace(/turnkeep (?=(apply|diff|keep|log|rewind|fork)\b)/g, "/");
+}
+
 async function subcommand(conversation: Conversation, name: string, rest: string): Promise<Outcome> {
+  await mustHaveBegun(conversation);
   const outcome = await runSubcommand([name, ...wordsOf(rest)], conversation.surroundings);
   await conversation.follower.refresh();
-  // Its advice names the commands as a shell has them.
-  return {
-    ...outcome,
-    stderr: outcome.stderr.replace(/^turnkeep: /, "").replace(/turnkeep (?=(apply|diff|keep|log)\b)/g, "/"),
-  };
+  return { ...outcome, stderr: reworded(outcome.stderr) };
+}
+
+async function openShell(conversation: Conversation, rest: string): Promise<void> {
+  const { follower, screen, transcript } = conversation;
+  // An import would wait behind the run, while the terminal offers a copy at once.
+  if (follower.ahead.every(({ status }) => hasEnded(status))) await conversation.sendFolder();
+  const agent = conversation.place.agent.type === "agent" ? ["--agent", conversation.place.agent.id] : [];
+  const { stderr, hasFailed } = await screen.lend(() =>
+    runSubcommand(["shell", ...agent, ...wordsOf(rest)], conversation.surroundings, { hasTerminal: true }),
+  );
+  await follower.refresh();
+  // Its last line says how it ended, and the conversation has been drawn over that.
+  const ending = stderr.split("\n").at(-1) ?? "";
+  if (hasFailed || ending.startsWith("Committed")) transcript.say(reworded(ending), hasFailed ? "red" : "dim");
+}
+
+async function listSessions({ client, place, transcript }: Conversation): Promise<void> {
+  const { data } = await client.http.json<{ data: SessionRow[] }>(
+    `/sessions?sort_by=updated_at&limit=${LISTED_SESSIONS}`,
+  );
+  const rows = data.map(({ session_id, session_name }) => `${plain(session_id)}  ${oneLine(session_name, 200)}`);
+  transcript.add(() => rows);
+  transcript.say(`This is ${place.sessionId}. To go on in another: /session ID`, "dim");
 }
 
 function asInShell(name: string, description: string, argumentHint?: string): Slash {
@@ -86,7 +121,9 @@ export const slashCommands: Readonly<Record<string, Slash>> = {
   apply: asInShell("apply", "Bring the agent's work into this folder", "[--merge]"),
   log: {
     description: "List this session's runs",
-    run: async ({ client, place, transcript }) => {
+    run: async (conversation) => {
+      const { client, place, transcript } = conversation;
+      await mustHaveBegun(conversation);
       const path = `${sessionPath(place.sessionId)}/run-previews?sort_order=desc&limit=${LISTED_RUNS}`;
       const { data } = await client.http.json<{ data: RunPreview[] }>(path);
       const rows = data.map(
@@ -104,7 +141,6 @@ export const slashCommands: Readonly<Record<string, Slash>> = {
     run: async (conversation, rest) => {
       const { stdout, stderr, hasFailed } = await subcommand(conversation, "fork", rest);
       if (hasFailed) return conversation.transcript.say(stderr, "red");
-      conversation.transcript.say(`To come back: /session ${conversation.place.sessionId}`, "dim");
       await conversation.moveTo({ session: stdout, agent: conversation.place.agent.id });
     },
   },
@@ -137,17 +173,12 @@ export const slashCommands: Readonly<Record<string, Slash>> = {
       transcript.say("Nothing is attached. To attach a file: /attach FILE", "dim");
     },
   },
-  shell: {
-    description: "Open a terminal in the session's computer",
-    run: (conversation, rest) =>
-      conversation.screen.lend(() => runSubcommand(["shell", ...wordsOf(rest)], conversation.surroundings, "inherit")),
-  },
+  shell: { description: "Open a terminal in the session's computer", run: openShell },
   new: { description: "Start a new session", run: (conversation) => conversation.moveTo({ new: true }) },
   session: {
-    argumentHint: "ID",
-    description: "Go on in another session",
-    run: (conversation, id) =>
-      id ? conversation.moveTo({ session: id }) : conversation.transcript.say(conversation.place.sessionId),
+    argumentHint: "[ID]",
+    description: "List the latest sessions, or go on in another",
+    run: (conversation, id) => (id ? conversation.moveTo({ session: id }) : listSessions(conversation)),
   },
   help: {
     description: "List the keys and commands",

@@ -1,5 +1,5 @@
 /** Slash commands run the command line's own, so that both take the same arguments and do the same. */
-import { type StdioOptions, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { MiB } from "../../schemas/limits.js";
 import { head } from "../../shared/base/text.js";
@@ -19,14 +19,18 @@ export interface Outcome {
   readonly stderr: string;
 }
 
-/** With `stdio` as "inherit" it has the terminal, and its output is not returned. */
+/** If it has the terminal, its output is not returned, and its notes are both shown and returned. */
 export async function runSubcommand(
   [name = "", ...args]: readonly string[],
   { url, sessionId, folder, signal }: Surroundings,
-  stdio: StdioOptions = ["ignore", "pipe", "pipe"],
+  { hasTerminal = false } = {},
 ): Promise<Outcome> {
   const words = [process.argv[1] as string, name, "--url", url, "--session", sessionId, ...args];
-  const child = spawn(process.execPath, words, { cwd: folder, stdio });
+  const child = spawn(process.execPath, words, {
+    cwd: folder,
+    stdio: hasTerminal ? ["inherit", "inherit", "pipe"] : ["ignore", "pipe", "pipe"],
+  });
+  if (hasTerminal) child.stderr?.pipe(process.stderr, { end: false });
   const interrupt = (): boolean => child.kill("SIGINT");
   signal.addEventListener("abort", interrupt);
   const said = { stdout: "", stderr: "" };

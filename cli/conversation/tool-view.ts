@@ -1,4 +1,5 @@
 /** A tool call in the transcript: one line and the start of its result, until it is unfolded. */
+import { parse } from "shell-quote";
 import { PLAN_TOOL, type Tool } from "../../shared/client/index.js";
 import { diffOfChanges, unifiedDiff } from "../../shared/tools/edit-diff.js";
 import { oneLine } from "../user/terminal.js";
@@ -8,7 +9,7 @@ import { type Drawing, markdown } from "./transcript.js";
 
 const RESULT_LINES = 3;
 const DIFF_LINES = 16;
-const CODEX_SHELL = /^\/bin\/bash -lc /;
+const CODEX_SHELL = "/bin/bash -lc ";
 const INDENT = "  ";
 
 export function toolDrawing(tool: Tool): Drawing {
@@ -38,7 +39,16 @@ export function toolDrawing(tool: Tool): Drawing {
 
 function headline(tool: Tool): string {
   const mark = tool.tool_call_error ? paint("red", "✗") : "●";
-  return `${mark} ${paint("bold", oneLine(tool.tool_name, 60))} ${oneLine(subjectOf(tool).replace(CODEX_SHELL, ""), 400)}`;
+  return `${mark} ${paint("bold", oneLine(tool.tool_name, 60))} ${oneLine(unwrapped(subjectOf(tool)), 400)}`;
+}
+
+/** Codex's commands come quoted inside a call of bash. */
+function unwrapped(command: string): string {
+  if (!command.startsWith(CODEX_SHELL)) return command;
+  const quoted = command.slice(CODEX_SHELL.length);
+  // The parser throws at some uses of braces.
+  const [script, ...rest] = quoted.includes("${") ? [] : parse(quoted, (name) => `$${name}`);
+  return typeof script === "string" && rest.length === 0 ? script : quoted;
 }
 
 function argumentLines({ tool_args }: Tool, width: number): string[] {

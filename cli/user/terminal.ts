@@ -53,7 +53,7 @@ export function note(line: string, style?: NoteStyle): void {
 /** For what another program prints, which need not come in whole lines. */
 export function noteOutput(text: string): void {
   if (!takeNote) process.stderr.write(plain(text));
-  else if (text.trim() !== "") takeNote(text.trimEnd(), "dim");
+  else if (text.trim() !== "") takeNote(text.trimEnd());
 }
 
 export function printTable(titles: string[], rows: string[][]): void {

@@ -2,7 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { subjects } from "../../schemas/subjects.js";
 import { useDeployment } from "../support/deployment.js";
 import { gate } from "../support/gate.js";
 import { turnkeep } from "../support/up.js";
@@ -11,6 +12,7 @@ import { inTerminal, KEYS } from "./terminal.js";
 const agents = {
   claude: { harness: "claude" },
   codex: { harness: "codex" },
+  shell: { harness: "shell" },
   careful: { harness: "claude", permission_mode: "default" },
 };
 const deployment = useDeployment({ settings: { agents } });
@@ -126,6 +128,39 @@ test("/attach and /plan; Escape with a turn waiting sets the work aside, and /ke
   await terminal.shows(/\n#2 · /);
   terminal.send("/keep 1");
   await terminal.shows("Keeping failed (session_moved)");
+});
+
+test("a new session's shell has my files, typing readies the computer, and /new, /session and /keep", async () => {
+  const { sh, open } = project();
+  const terminal = await open("-a", "shell");
+  terminal.send("/diff");
+  await terminal.shows("This session has no runs yet.");
+  terminal.send("/shell cp a.txt b.txt");
+  await terminal.shows(/> \/shell[\s\S]*Committed 1 changed file[\s\S]*\/help/);
+  expect(terminal.text()).not.toContain("Importing");
+  const [, session] = /New session (\S+)\./.exec(terminal.text());
+
+  await deployment.dropComputer(session);
+  const orders = [];
+  const hear = ({ session_id }) => orders.push(session_id);
+  onTestFinished(deployment.bus.subscribe(subjects.computerWanted, {}, hear));
+  terminal.press("echo half");
+  await expect.poll(() => orders).toEqual([session]);
+  terminal.send(" >c.txt; false");
+  await terminal.shows("To go on from it: /keep");
+  expect(orders).toEqual([session]);
+
+  terminal.send("/new");
+  terminal.send("/session");
+  await terminal.shows(new RegExp(`To come back: /session ${session}\\nNew session[\\s\\S]*\\n${session} `));
+  terminal.send(`/session ${session}`);
+  terminal.send("/keep");
+  await terminal.shows("The next turn goes on from it.");
+  sh("echo mine > d.txt");
+  terminal.send("!cat b.txt c.txt d.txt");
+  await terminal.shows(/\nold\nhalf\nmine\n/);
+  terminal.send("/publish");
+  await terminal.shows(/> \/publish\n[\s\S]*forge/);
 });
 
 test("run answers questions and plans from a pipe, and steer speaks to the turn or takes the next", async () => {
