@@ -35,8 +35,8 @@ async function play(stage: Stage): Promise<void> {
   const show = eventPrinter();
   let isKilled = false;
   for await (const event of run) {
-    // The scripted model's answer only repeats what the steps printed.
-    if (event.event !== "RunContent") show(event);
+    // The steps print nothing, and the scripted model's answer says only that.
+    if (event.event === "ToolCallStarted" || event.event === "CustomEvent") show(event);
     if (isKilled || !startsFatalStep(event)) continue;
     isKilled = true;
     await sleep(KILL_AFTER_MS);
