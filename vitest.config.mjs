@@ -8,7 +8,7 @@ const ALL = ["test/**/*.test.ts"];
 /** `npm run test:long` has these, since CI has 25 minutes on two cores. */
 export const LONG = [
   "test/agentcore/{deploy,sessions}.test.ts",
-  "test/console/review.test.ts",
+  "test/console/operate.test.ts",
   "test/faults/chaos.test.ts",
   "test/forge/triggers.test.ts",
   "test/git/round-trip.test.ts",

@@ -80,6 +80,7 @@ export function ensureDebianPrograms() {
     openssl: "command -v openssl",
     "python3-venv": "/usr/bin/python3 -c 'import ensurepip'",
     chromium: "command -v chromium || command -v google-chrome",
+    "chromium-headless-shell": "command -v chromium-headless-shell || ! grep -qx ID=debian /etc/os-release",
     "fonts-dejavu-core": "fc-list | grep -q .",
   });
 }

@@ -5,13 +5,18 @@ import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { findProgram } from "../../cli/private/install.js";
 
-export const BROWSER = findProgram("google-chrome") && !findProgram("chromium") ? "google-chrome" : "chromium";
+/** The headless shell draws pages as Chromium does, without the window that costs more than most pages. */
+export const BROWSER =
+  ["chromium-headless-shell", "chromium", "google-chrome"].find((name) => findProgram(name)) ?? "chromium";
 export const DESKTOP = { viewport: { width: 1360, height: 860 } };
 export const PHONE = { viewport: { width: 390, height: 720 }, isMobile: true, hasTouch: true };
 
 const AXE = createRequire(import.meta.url).resolve("axe-core/axe.min.js");
 
-/** Gives `visit(url, place, device)`. Each visit has a profile of its own, and `page.anotherTab()` shares it. */
+/**
+ * Gives `visit(url, place, device)`. Each visit has a profile of its own, and `page.anotherTab()` shares it.
+ * A device's `script` runs in each page before the console does.
+ */
 export function useBrowser() {
   const running = {};
   beforeAll(async () => {
@@ -20,9 +25,10 @@ export function useBrowser() {
   });
   afterAll(() => running.browser?.close());
 
-  return async (url, place = {}, device = DESKTOP) => {
-    const context = await running.browser.newContext({ ...device, reducedMotion: "reduce" });
+  return async (url, place = {}, { script, ...device } = DESKTOP) => {
+    const context = await running.browser.newContext({ reducedMotion: "reduce", ...device });
     context.setDefaultTimeout(60_000);
+    if (script) await context.addInitScript(script);
     const faults = [];
     const isPreview = (request) => new URL(request.url()).hostname.endsWith(".localhost");
     context.on("weberror", (error) => faults.push(error.error().stack));

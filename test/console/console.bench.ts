@@ -1,11 +1,14 @@
 // How the console's speed depends on size: npm run bench:console
-import { afterAll, test } from "vitest";
-import { interleave, Report } from "../bench/report.mjs";
+import { afterAll, expect, test } from "vitest";
+import { interleave, quantile, Report } from "../bench/report.mjs";
 import { cancel } from "../http/support.js";
 import { newId } from "../support/http.js";
+import { DESKTOP } from "./browser.js";
 import { useConsole } from "./stack.js";
 
-const ROUNDS = { rounds: 5, warmUp: 1 };
+const ROUNDS = { rounds: 7, warmUp: 1 };
+/** Sentences that are there before the typing begins. */
+const HEAD_START = 150;
 const { deployment, open, sessionWith } = useConsole();
 const report = new Report();
 afterAll(() => report.printVerdicts());
@@ -49,7 +52,7 @@ test("opening a diff", async () => {
 test("typing while a turn streams", async () => {
   const session = newId();
   await deployment.complete("claude", session, "Hello");
-  const page = await open({ session });
+  const page = await open({ session }, { ...DESKTOP, reducedMotion: "no-preference" });
   await page.turn(0).locator(".prose").waitFor();
   await page.evaluate(() => {
     window.delays = [];
@@ -58,20 +61,26 @@ test("typing while a turn streams", async () => {
     );
   });
   const type = async () => {
-    await page.field("Message").pressSequentially("the quick brown fox ".repeat(4), { delay: 40 });
+    await page.field("Message").fill("");
+    await page.keyboard.type("the quick brown fox ".repeat(6), { delay: 60 });
     return page.evaluate("delays.splice(0)");
   };
+  await type();
   const idle = await type();
 
-  const sentence = "@say Some **bold** words, a `name` and a [link](https://example.com) in a sentence. \n@wait 0.05\n";
-  const run = await deployment.submit("claude", session, sentence.repeat(1200));
+  // The worst case: one paragraph, which is parsed whole each time that it is drawn.
+  const sentence = "@say Some **bold** words, a `name` and a [link](https://example.com) in a sentence. \n";
+  const script = sentence.repeat(HEAD_START) + `${sentence}@wait 0.05\n`.repeat(900);
+  const run = await deployment.submit("claude", session, script);
   const words = page.turn(1).locator(".prose strong");
-  await words.nth(40).waitFor();
+  await words.nth(HEAD_START).waitFor();
   const before = await words.count();
   const streaming = await type();
-  report.figure("sentences that arrived meanwhile", (await words.count()) - before, "");
+  const arrived = report.figure("sentences that were drawn meanwhile", (await words.count()) - before, "");
+  expect(arrived).toBeGreaterThan(0);
   await cancel(deployment, run);
   report.compare("key to paint, streaming ÷ idle", report.times("streaming", streaming) / report.times("idle", idle), {
     atMost: 2,
   });
+  report.compare("the same at the 95th percentile", quantile(streaming, 0.95) / quantile(idle, 0.95));
 });

@@ -4,8 +4,8 @@ import { createChart } from "../../shared/tools/chart.js";
 import { gate } from "../support/gate.js";
 import { newId } from "../support/http.js";
 import { hasProgram } from "../support/needs.js";
-import { BROWSER, PHONE, textOf } from "./browser.js";
-import { MARKUP, useConsole } from "./stack.js";
+import { BROWSER, DESKTOP, PHONE, textOf } from "./browser.js";
+import { MARKUP, setupGate, useConsole } from "./stack.js";
 
 const printing = (text) => `cat <<'END'\n${text}\nEND`;
 
@@ -29,17 +29,24 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await page.press("Send");
     await textOf(page.turn(0)).toMatch(/notes\.txt.*remember the milk.*Completedshell/);
 
+    const readied = [];
+    page.on("request", (request) => request.url().includes("/computer") && readied.push(request.postDataJSON()));
     await page.keyboard.type("echo 1");
     await page.keyboard.press("Shift+Enter");
     await page.keyboard.type("echo q");
     await page.press("Send");
     await textOf(page.turn(1)).toMatch(/1\nq.*Completed/);
-    await page.keyboard.type("n2q");
+    expect(readied).toEqual([{ agent_id: "shell", questions: false }]);
+    await page.route(/computer/, (route) => route.fulfill({ status: 503 }));
+    await Promise.all([page.waitForResponse(/computer/), page.keyboard.type("n2q")]);
+    expect([readied.length, await page.locator(".toast, .problem").count()]).toEqual([2, 0]);
     expect(await page.field("Message").inputValue()).toBe("n2q");
     await page.keyboard.press("Escape");
     await page.keyboard.press("2");
     await textOf(page.locator("tbody tr")).toMatch(/^1.*warm.*resume \d.*\|0.*cold.*create \d.*harness \d.*\d (Ki)?B/);
     await page.expectAccessible();
+    await page.press("Hide the sidebar");
+    await page.field("Search sessions").waitFor({ state: "hidden" });
     await page.keyboard.press("/");
     await page.keyboard.type("no such name");
     await page.see("No session matches that.");
@@ -68,8 +75,8 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await textOf(output).toBe("a\nb\nc");
   });
 
-  test("shows words and calls in their order, steers or queues, and reads the same after a reload", async () => {
-    const held = gate();
+  test("shows words and calls in their order, steers, queues or interrupts, and reads the same after a reload", async () => {
+    const [held, endless] = [gate(), gate()];
     const page = await open();
     const script = [
       "@todo [x] Look | [>] Wait",
@@ -87,11 +94,17 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await textOf(page.locator(".steering")).toBe("Be briefNot read yet");
     await page.field("Delivery").selectOption("queue");
     await page.see("This will run after turn 0.");
-    await page.send("recall");
+    await page.send(`$ ${endless.wait}`);
     await textOf(page.turn(1)).toContain("Waits for turn 0");
     await page.expectAccessible();
     await held.open();
-    await textOf(page.turn(1)).toContain("Completed");
+    await endless.reached();
+    await textOf(page.turn(1)).toContain("Running");
+    await page.field("Delivery").selectOption("interrupt");
+    await page.see("This stops the present command of turn 1");
+    await page.send("Enough");
+    await textOf(page.turn(1)).toMatch(/EnoughRead by the agent.*Completed/s);
+    expect(endless.isWaiting()).toBe(false);
     await textOf(page.turn(0)).toMatch(/Read by the agent.*Completed.*\$0\.\d+1 file changed/s);
 
     const live = await page.turn(0).textContent();
@@ -117,6 +130,46 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await page.getByRole("radio", { name: /^Blue/ }).check();
     await page.press("Answer");
     await textOf(page.turn(0)).toMatch(/QuestionWhich one\? Blue.*Completed/s);
+  });
+
+  test("notifies of Codex's edit, shows it as a diff, and asks no more once edits are allowed", async () => {
+    // A browser without a screen has no other window to be in, and nowhere to show a notification.
+    const script = () => {
+      document.hasFocus = () => false;
+      window.told = [];
+      window.Notification = class extends Notification {
+        constructor(title, options) {
+          super(title, options);
+          window.told.push(this);
+        }
+        close() {
+          this.isWithdrawn = true;
+        }
+      };
+    };
+    const session = await sessionWith("printf 'one\\ntwo\\n' > a.txt");
+    const page = await open({}, { ...DESKTOP, permissions: ["notifications"], script });
+    await page.region("Ready for review").waitFor();
+    await page.press("Notifications");
+    await page.locator("[aria-pressed=true]").waitFor();
+    const patch = "*** Begin Patch\n*** Update File: a.txt\n@@\n one\n-two\n+three\n*** End Patch";
+    await deployment.submit("codex", session, `Count on\n@tool apply_patch ${JSON.stringify(patch)}\n@write b.txt new`);
+    const told = () => expect.poll(() => page.evaluate("told.map((one) => [one.title, !!one.isWithdrawn])"));
+    await told().toEqual([["Needs an answer", false]]);
+    await page.evaluate("told[0].dispatchEvent(new Event('click'))");
+    await textOf(page.region("Approval").locator(".diff-code")).toBe("one|two|three");
+    await page.field("Allow all edits in the workspace for the rest of this session").check();
+    await page.press("Approve");
+    await textOf(page.turn(1)).toMatch(/Edita\.txtonetwothreeEditb\.txtnew.*Completed.*2 files changed/s);
+    await expect.poll(() => page.evaluate("told[0].isWithdrawn")).toBe(true);
+  });
+
+  test("shows what a setup prints while the first turn waits, and is live without TLS", async () => {
+    const page = await open({}, { ...DESKTOP, script: "delete Navigator.prototype.locks" });
+    await page.send("cat base", "prepared");
+    await textOf(page.turn(0)).toMatch(/fetching.*Waits for the setup/s);
+    await setupGate.open();
+    await textOf(page.turn(0)).toMatch(/^cat basebuiltTurn 0Completed/);
   });
 
   test("has a plan approved, and draws its Markdown as GitHub would", async () => {

@@ -114,6 +114,9 @@ test("long Markdown reads the same in pieces as whole", () => {
     "````js",
     "~~~",
     "> quote",
+    "**Bold** start",
+    "`code` start",
+    "```html\n<!-- a\n\n[name]: b\n```",
     "a | b\n-|-\n1 | 2",
   );
   let cuts = 0;

@@ -1,32 +1,36 @@
-// Reviewing, moving in time and operating, in a real browser against a real deployment.
+// Reviewing and moving in time, in a real browser against a real deployment.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { cancel, got, sendJson, startIssuer } from "../http/support.js";
-import { gate } from "../support/gate.js";
+import { sendJson } from "../http/support.js";
 import { newId } from "../support/http.js";
 import { hasProgram } from "../support/needs.js";
 import { BROWSER, PHONE, textOf } from "./browser.js";
 import { MARKUP, useConsole } from "./stack.js";
 
 describe.runIf(hasProgram(BROWSER))("the console", () => {
-  const { deployment, visit, open, sessionWith } = useConsole();
+  const { deployment, open, sessionWith } = useConsole();
 
   test("shows each file of a diff by itself, and sends comments on lines as one message", async () => {
     const session = await sessionWith(
       "mkdir src; seq 30 > 'src/a #1?.txt'",
       "head -c 600000 /dev/urandom > big.bin; seq 5000 > long; sed -i 's/20/twenty/; s/21/more/' src/a*; echo z > z",
     );
-    await deployment.complete("claude", session, "Hello");
+    await deployment.complete("shell", session, "true");
     const page = await open({ session, view: "changes" });
-    await page.see("4 added, 0 modified");
+    await page.see("4 files: 4 added");
     await page.field("Changes of").selectOption({ index: 2 });
     await page.see("3 added, 1 modified");
     await textOf(page.region("big.bin")).toContain("A binary file");
     await textOf(page.region("long")).toContain("Show 5,000 lines");
     const edited = page.region("src/a #1?.txt");
     await textOf(edited.locator(".diff-code")).toBe("17|18|19|20|21|twenty|more|22|23|24");
+    await page.region("long").getByRole("button", { expanded: true }).click();
+    await page.field("Filter the files").fill("SRC/");
+    await textOf(page.locator(".file-diff header code")).toBe("src/a #1?.txt");
+    await page.field("Filter the files").fill("");
+    await page.region("long").getByRole("button", { expanded: false }).waitFor();
     await page.press("Side by side");
     await textOf(edited.locator(".diff-line-compare")).toBe("202020twenty|212121more");
 
@@ -126,7 +130,10 @@ describe.runIf(hasProgram(BROWSER))("the console", () => {
     const page = await open({ session, view: "changes", run: run_id }, PHONE);
     await textOf(page.locator(".file-diff header code")).toBe("second");
     await textOf(page.field("Changes of").locator("option:checked")).toBe("Turn 1 · touch second");
+    await page.press("Find a file");
     await page.expectAccessible();
+    await page.locator(".tree").getByRole("button").click();
+    await page.locator(".tree").waitFor({ state: "hidden" });
     await page.follow("Chat");
     await page.turn(12).waitFor();
     expect(await page.getByRole("article").count()).toBe(10);
@@ -165,164 +172,5 @@ describe.runIf(hasProgram(BROWSER))("the console", () => {
     await page.see("Start a session");
     await page.goBack();
     await page.see("This session cannot be shown");
-  });
-
-  test("holds the queue's rows still under the pointer, reaches the oldest, and shows spend and the audit", async () => {
-    const [held, session] = [gate(), newId()];
-    const failed = await deployment.run("shell", newId(), "exit 3");
-    const running = await deployment.submit("shell", session, held.wait);
-    const queued = await deployment.submit("shell", session, "echo next");
-    await held.reached();
-    const page = await open({ view: "queue" });
-    const [{ id }] = await got(deployment, "/workers");
-    await textOf(page.getByRole("table", { name: "Workers" })).toContain(id);
-    await textOf(page.locator(".figures")).toMatch(/Queued1.*Running1/);
-    const stop = page.field(`Stop: ${queued.run_id}`);
-    await stop.hover();
-    await page.see("Rows keep their places");
-    const place = await stop.boundingBox();
-    const later = await deployment.submit("shell", session, "echo later");
-    await textOf(page.locator(".figures")).toContain("Queued2");
-    await page.mouse.click(place.x + 5, place.y + 5);
-    expect((await deployment.ended(queued)).status).toBe("CANCELLED");
-    await textOf(page.locator(".jobs tbody tr").first()).toMatch(/echo nextStopped/);
-    await cancel(deployment, running);
-    expect((await deployment.ended(later)).status).toBe("COMPLETED");
-
-    await page.press(`Run again: ${failed.run_id}`);
-    await page.see("as turn 1 of its session");
-    await expect
-      .poll(async () => (await got(deployment, `/sessions/${failed.session_id}/runs`))[1].status)
-      .toBe("ERROR");
-    await page.press(`Run again: ${failed.run_id}`);
-    await page.see("It has run again already, as turn 1 of its session: failed.");
-    await page.field("Order").selectOption("asc");
-    const [oldest] = (await got(deployment, "/queue/jobs?sort_order=asc")).data;
-    await textOf(page.locator(".jobs tbody tr").first()).toContain(oldest.payload.input);
-    await page.expectAccessible();
-
-    await page.follow("Spend");
-    await textOf(page.getByRole("table", { name: "Usage" })).toContain("shell");
-    await textOf(page.locator(".chart figcaption")).toMatch(/by day\|.* by agent/);
-    await page.follow("Audit log");
-    await page.field("Session").fill(session);
-    await page.press("Filter");
-    await textOf(page.locator("tbody code")).toBe("run.submitted|run.submitted|run.submitted");
-  });
-
-  test("makes a schedule, runs it now, and turns it off", async () => {
-    const page = await open({ view: "schedules" });
-    await page.press("New schedule");
-    await page.field("Name").fill("nightly");
-    await page.field("When, as in cron").fill("every night");
-    await page.field("Agent").selectOption({ label: "shell" });
-    await page.field("Prompt").fill("echo on time");
-    await page.confirm("Save");
-    await textOf(page.getByRole("alert")).toMatch(/cron/i);
-    await page.field("When, as in cron").fill("0 3 29 2 *");
-    await page.confirm("Save");
-    await page.press("Turn off: nightly");
-    await textOf(page.locator("tbody .badge")).toBe("off");
-    await page.press("Turn on: nightly");
-    await page.press("Run now: nightly");
-    await page.follow("Session");
-    await textOf(page.locator(".transcript")).toBe("on time");
-  });
-
-  test("takes a Task from its proposal through review to done, and edits a playbook", async () => {
-    const page = await open({ view: "board" });
-    await page.press("New product");
-    await page.field("Name").fill("Shop");
-    await page.confirm("Create");
-    await textOf(page.field("Product").locator("option:checked")).toBe("Shop");
-    await page.press("New task");
-    await page.field("Title").fill("Add a price");
-    await page.field("Brief").fill("echo 5 >> price");
-    await page.confirm("Propose");
-    await textOf(page.locator(".figures")).toContain("To accept1");
-    await page.region("Backlog").getByRole("link").click();
-    await page.press("Accept");
-    await page.field("Agent").selectOption({ label: "shell" });
-    await page.confirm("Accept and start");
-    await textOf(page.region("price").locator(".diff-code-insert")).toBe("5");
-    await page.press("Send back");
-    await page.field("Reason").fill("Once more");
-    await page.confirm("Send back and start");
-    await textOf(page.region("price").locator(".diff-code-insert")).toBe("5|5");
-    await page.press("Mark as done");
-    await page.follow("Back to the board");
-    await textOf(page.region("Done")).toContain("Add a price");
-    await page.expectAccessible();
-
-    await page.follow("Playbooks");
-    await page.press("Edit");
-    await page.field("Markdown").fill("Sell *bicycles*");
-    await page.confirm("Save");
-    await textOf(page.getByRole("article", { name: "brief.md" })).toMatch(/Version 2.*Sell bicycles/);
-  });
-
-  test("shows each user only their own sessions, drafts and tokens, and what is shared with them", async () => {
-    const issuer = await startIssuer();
-    const { url } = await deployment.start("gateway", { gateway: { jwt: { jwks_url: issuer.jwks_url } } });
-    const session = newId();
-    await deployment.complete("shell", session, "echo mine", { user_id: "one" });
-    const scopes = ["agents:read", "agents:run", "sessions:read", "sessions:write"];
-    const page = await visit(url, { session });
-    const signIn = async (token) => {
-      await page.field("Access token").fill(token);
-      await page.press("Sign in");
-    };
-    const switchTo = async (sub) => {
-      const expired = await issuer.sign({ sub, scopes, exp: 1 });
-      await page.evaluate((token) => sessionStorage.setItem("turnkeep.token", token), expired);
-      await page.field("Search sessions").fill(sub);
-      await textOf(page.getByRole("alert")).toMatch(/expired/i);
-      await signIn(await issuer.sign({ sub, scopes }));
-    };
-    await signIn("wrong");
-    await textOf(page.getByRole("alert")).toMatch(/token/i);
-    await page.expectAccessible();
-    await signIn(await issuer.sign({ sub: "two", scopes }));
-    await page.see("This session cannot be shown");
-    await page.see("No sessions yet.");
-
-    await switchTo("one");
-    await page.send("echo more");
-    await textOf(page.locator(".transcript")).toBe("mine|more");
-    await page.press("More");
-    await page.press("Share");
-    await page.field("User or group").fill("two");
-    await page.confirm("Share");
-    await page.field("Stop sharing with two").waitFor();
-    await page.keyboard.press("Escape");
-    await page.open({});
-    await page.see("Start a session");
-    await page.field("Message").fill("a private draft");
-
-    await switchTo("two");
-    await textOf(page.locator(".sessions a")).toContain("echo mine");
-    expect(await page.field("Message").inputValue()).toBe("");
-    await page.locator(".sessions a").click();
-    await page.see("shared with you for reading");
-    await page.open({ view: "queue" });
-    await textOf(page.locator("main")).toContain("agent_os:admin");
-
-    await page.follow("Tokens and credentials");
-    await page.press("New token");
-    await page.field("Name").fill("ci");
-    await page.confirm("Create");
-    const headers = { authorization: `Bearer ${await page.locator(".copyable code").textContent()}` };
-    expect(await (await fetch(`${url}/me`, { headers })).json()).toMatchObject({ user_id: "two" });
-    await page.keyboard.press("Escape");
-    await page.press("Revoke ci");
-    await page.confirm("Revoke");
-    await page.see("No tokens");
-
-    await page.open({});
-    await switchTo("one");
-    await expect.poll(() => page.field("Message").inputValue()).toBe("a private draft");
-    await page.press("Sign out");
-    await page.field("Access token").waitFor();
-    expect(await page.evaluate("sessionStorage.length")).toBe(0);
   });
 });

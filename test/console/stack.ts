@@ -1,15 +1,21 @@
 // What the console's browser tests share.
 import { useDeployment } from "../support/deployment.js";
+import { gate } from "../support/gate.js";
 import { newId } from "../support/http.js";
 import { useBrowser } from "./browser.js";
 
 export const MARKUP = '<img src="//outside.test/x" onerror="window.ran=1"><script>window.ran=1</script>';
+
+/** The `setup` of the agent `prepared` waits here. */
+export const setupGate = gate();
 
 const SETTINGS = {
   agents: {
     shell: { harness: "shell" },
     claude: { harness: "claude", charts: true },
     careful: { harness: "claude", permission_mode: "default" },
+    codex: { harness: "codex", approval_mode: "ask" },
+    prepared: { harness: "shell", setup: `echo fetching; ${setupGate.wait}; echo built > base` },
   },
   company: {},
   models: { prices: { "*": { input: 3, output: 15 } } },

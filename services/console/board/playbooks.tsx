@@ -1,25 +1,25 @@
 /** The pages that every Task of the company, or of one product, is given. */
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { PageInfo, Playbook } from "../../../schemas/company.js";
 import { pathOf } from "../data/api.js";
-import { go, hrefOf } from "../data/place.js";
+import { go, hrefOf, type Place } from "../data/place.js";
 import { Markdown } from "../text/markdown.js";
 import { Button } from "../ui/button.js";
 import { Confirm, openDialog } from "../ui/dialog.js";
-import { Field, type Fields } from "../ui/form.js";
+import { Field, type Fields, Select } from "../ui/form.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Ago } from "../ui/time.js";
-import { changeRecord, useRecords } from "./records.js";
+import { changeRecord, MAX_LISTED, useRecords } from "./records.js";
 
 function wikiPath(product: string | undefined, page?: string): string {
   return pathOf(...(product ? ["products", product] : []), "wiki", ...(page?.split("/") ?? []));
 }
 
 /** Saving is refused if somebody else has saved meanwhile, and what was typed then stays in the dialog. */
-function askToWrite(product: string | undefined, page?: Playbook): void {
+export function askForPlaybook(product: string | undefined, page?: Playbook): void {
   const save = async ({ path = page?.path, content }: Fields): Promise<void> => {
     await changeRecord("PUT", wikiPath(product, path), { content, expected_version: page?.version ?? 0 });
-    go({ view: "board", product, path });
+    go({ view: "board", tab: "playbook", product, path });
   };
   openDialog(
     page?.path ?? "New playbook",
@@ -30,10 +30,9 @@ function askToWrite(product: string | undefined, page?: Playbook): void {
   );
 }
 
-/** The `path` "/" stands for the first page. */
-export function Playbooks({ product, path }: { product: string | undefined; path: string }): ReactNode {
+export function Playbooks({ place: { product, path } }: { place: Place }): ReactNode {
   const pages = useRecords<{ data: PageInfo[] }>(wikiPath(product));
-  const current = path === "/" ? pages.data?.data[0]?.path : path;
+  const current = path ?? pages.data?.data[0]?.path;
   return (
     <Loaded query={pages} failure="The playbooks cannot be listed">
       {({ data }) => (
@@ -43,18 +42,15 @@ export function Playbooks({ product, path }: { product: string | undefined; path
               <a
                 key={page.path}
                 className="chip"
-                href={hrefOf({ view: "board", product, path: page.path })}
+                href={hrefOf({ view: "board", tab: "playbook", product, path: page.path })}
                 aria-current={page.path === current ? "page" : undefined}
               >
                 {page.path}
               </a>
             ))}
-            <Button className="quiet small" action={() => askToWrite(product)}>
-              New playbook
-            </Button>
           </nav>
           {current ? (
-            <Reader product={product} path={current} />
+            <Reader key={wikiPath(product, current)} product={product} path={current} />
           ) : (
             <Empty title="No playbooks">Write down how work is done here, and every Task is told.</Empty>
           )}
@@ -64,19 +60,30 @@ export function Playbooks({ product, path }: { product: string | undefined; path
   );
 }
 
+/** Editing an earlier version saves its text as the next one. */
 function Reader({ product, path }: { product: string | undefined; path: string }): ReactNode {
-  const query = useRecords<Playbook>(wikiPath(product, path));
+  const [version, setVersion] = useState("");
+  const latest = useRecords<Playbook>(wikiPath(product, path)).data?.version ?? 0;
+  const query = useRecords<Playbook>(wikiPath(product, path), version ? { version } : {}, { keepsLast: true });
+  const versions = Array.from({ length: Math.min(latest, MAX_LISTED) }, (_, age) => {
+    return [age === 0 ? "" : `${latest - age}`, `Version ${latest - age}`] as const;
+  });
+  const edit = (page: Playbook): void => {
+    askForPlaybook(product, version ? { ...page, version: latest } : page);
+    setVersion("");
+  };
   return (
     <Loaded query={query} failure="This playbook cannot be shown">
       {(page) => (
         <article className="card stack" aria-label={path}>
           <div className="row">
+            <Select label="Version" options={versions} value={version} onChange={setVersion} />
             <span className="facts grow">
-              Version {page.version} · <Ago time={page.updated_at * 1000} /> {page.user_id && `· ${page.user_id}`}
+              <Ago time={page.updated_at * 1000} /> {page.user_id && `· ${page.user_id}`}
             </span>
-            <Button action={() => askToWrite(product, page)}>Edit</Button>
+            <Button action={() => edit(page)}>Edit</Button>
           </div>
-          <Markdown text={page.content} />
+          <Markdown text={page.content || "This page is empty."} />
         </article>
       )}
     </Loaded>

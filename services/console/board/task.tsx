@@ -1,27 +1,29 @@
 /** One Task: its brief, what can be done with it now, and its work for review. */
-import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
-import type { Task, TaskMove, TaskState } from "../../../schemas/company.js";
+import { ArrowLeft } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Project, Task, TaskMove, TaskState, Transition } from "../../../schemas/company.js";
 import type { ShownPullRequest } from "../../../schemas/forge.js";
-import { download, pathOf, readUpTo, request } from "../data/api.js";
+import { useAccount } from "../data/account.js";
+import { pathOf } from "../data/api.js";
 import { hrefOf } from "../data/place.js";
-import { countLines, Hunks, hunksOf } from "../diff/hunks.js";
 import { Bar } from "../frame/bar.js";
 import { CodeBlock } from "../text/code.js";
 import { Markdown, WebLink } from "../text/markdown.js";
 import { Button } from "../ui/button.js";
 import { ComponentSelect, componentIn } from "../ui/component-select.js";
 import { Confirm, openDialog } from "../ui/dialog.js";
-import type { Fields } from "../ui/form.js";
-import { counted, dollars } from "../ui/format.js";
+import { type Fields, TextField } from "../ui/form.js";
+import { dollars } from "../ui/format.js";
 import { Loaded } from "../ui/states.js";
 import { Badge, Status } from "../ui/status.js";
+import { Ago } from "../ui/time.js";
+import { ArchiveButton } from "./archive.js";
 import { changeRecord, STATES, useRecords } from "./records.js";
+import { askToEditTask } from "./task-form.js";
+import { Work } from "./task-work.js";
 
-const MAX_PATCH_BYTES = 2 * 1024 * 1024;
-/** Of a larger change, the rest of the files are drawn on request. */
-const OPEN_FILES = 20;
-const OPEN_LINES = 500;
+/** A Task in any other state cannot be archived. */
+const AT_REST: readonly TaskState[] = ["backlog", "done", "cancelled"];
 
 function move({ id, version }: Task, change: TaskMove): Promise<Task> {
   return changeRecord("POST", pathOf("tasks", id, "transitions"), { ...change, expected_version: version });
@@ -44,9 +46,7 @@ function askToRun(task: Task, isSendingBack: boolean): void {
     isSendingBack ? "Send it back" : "Accept this task",
     <Confirm verb={isSendingBack ? "Send back and start" : "Accept and start"} action={run}>
       <p>It runs with your rights, credentials and budget.</p>
-      {isSendingBack && (
-        <textarea name="reason" aria-label="Reason" placeholder="What should change" rows={4} required />
-      )}
+      {isSendingBack && <TextField label="Reason" name="reason" placeholder="What should change" required />}
       <ComponentSelect chosen={type && id ? { type, id } : undefined} />
     </Confirm>,
   );
@@ -57,10 +57,17 @@ function actionsOf(task: Task): Array<[string, () => unknown]> {
   const { state, failed, last_run, allowed_transitions } = task;
   const to = (target: TaskState, verb: string): Array<[string, () => unknown]> =>
     allowed_transitions.includes(target) ? [[verb, () => move(task, { target })]] : [];
+  if (task.deleted_at !== null) return [];
   const cancel = to("cancelled", "Cancel the task");
-  if (state === "backlog") return [...cancel, ["Accept", () => askToRun(task, false)]];
+  if (state === "backlog")
+    return [...cancel, ["Edit", () => askToEditTask(task)], ["Accept", () => askToRun(task, false)]];
   if (state === "in_review")
-    return [...cancel, ["Send back", () => askToRun(task, true)], ...to("done", "Mark as done")];
+    return [
+      ...cancel,
+      ...to("backlog", "To the backlog"),
+      ["Send back", () => askToRun(task, true)],
+      ...to("done", "Mark as done"),
+    ];
   if (state === "ready" || failed)
     return [...cancel, ...to("backlog", "To the backlog"), [failed ? "Start again" : "Start", () => start(task)]];
   if (state === "in_progress" && last_run)
@@ -69,10 +76,23 @@ function actionsOf(task: Task): Array<[string, () => unknown]> {
 }
 
 export function TaskPage({ id }: { id: string }): ReactNode {
-  const query = useRecords<Task & { pull_request: ShownPullRequest | null }>(pathOf("tasks", id));
+  const { components } = useAccount();
+  const isScript = ({ executor_type, executor_id }: Task): boolean =>
+    components.some((one) => one.type === executor_type && one.id === executor_id && one.harness === "shell");
+  const query = useRecords<Task & { pull_request: ShownPullRequest | null }>(pathOf("tasks", id), {
+    include_deleted: true,
+  });
   return (
     <>
-      <Bar title={query.data?.title ?? "Task"} />
+      <Bar title={query.data?.title ?? "Task"}>
+        <a
+          className="button quiet"
+          aria-label="Back to the board"
+          href={hrefOf({ view: "board", product: query.data?.product_id })}
+        >
+          <ArrowLeft /> Board
+        </a>
+      </Bar>
       <Loaded query={query} failure="This task cannot be shown">
         {(task) => {
           const { state, product_id, brief, evidence, result, last_run, session_id, cost, pull_request: pull } = task;
@@ -80,9 +100,10 @@ export function TaskPage({ id }: { id: string }): ReactNode {
           return (
             <>
               <div className="toolbar">
-                <a href={hrefOf({ view: "board", product: product_id })}>Back to the board</a>
                 <Badge tone={task.failed ? "bad" : "busy"}>{STATES[state]}</Badge>
+                {task.deleted_at !== null && <Badge>archived</Badge>}
                 <span className="grow" />
+                {AT_REST.includes(state) && <ArchiveButton kind="task" record={task} name={task.title} />}
                 {actions.map(([verb, action], at) => (
                   <Button
                     key={verb}
@@ -93,8 +114,13 @@ export function TaskPage({ id }: { id: string }): ReactNode {
                   </Button>
                 ))}
               </div>
-              <div className="page stack">
-                <Markdown text={brief || "It has no brief."} />
+              <div className="page stack reading">
+                {task.project_id && <ProjectLink id={task.project_id} product={product_id} />}
+                {isScript(task) && brief ? (
+                  <CodeBlock text={brief} language="bash" />
+                ) : (
+                  <Markdown text={brief || "It has no brief."} />
+                )}
                 {evidence && <h2>Evidence</h2>}
                 {evidence &&
                   (typeof evidence === "string" ? (
@@ -114,7 +140,10 @@ export function TaskPage({ id }: { id: string }): ReactNode {
                 )}
                 {last_run?.error && <p className="failure">{last_run.error}</p>}
                 {result && <Markdown text={result} />}
-                {last_run?.status === "COMPLETED" && <Work id={id} runId={last_run.run_id} />}
+                {last_run?.status === "COMPLETED" && task.deleted_at === null && (
+                  <Work id={id} runId={last_run.run_id} />
+                )}
+                {task.transitions.length > 0 && <Moves transitions={task.transitions} />}
               </div>
             </>
           );
@@ -124,56 +153,36 @@ export function TaskPage({ id }: { id: string }): ReactNode {
   );
 }
 
-/** A reviewer may not be let into the session, so this reads the Task's own patch, which comes only whole. */
-function Work({ id, runId }: { id: string; runId: string }): ReactNode {
-  const path = pathOf("company", "tasks", id, "diff");
-  const patch = useQuery({
-    queryKey: ["task diff", id, runId],
-    queryFn: async () => {
-      const { blob, isCut } = await readUpTo(await request(path), MAX_PATCH_BYTES);
-      const parts = (await blob.text()).split(/^(?=diff --git )/m).filter(Boolean);
-      return {
-        isCut,
-        files: parts.map((part) => ({
-          name: /^diff --git "?a\/(.*?)"? "?b\/\1"?$/m.exec(part)?.[1] ?? "",
-          hunks: hunksOf(part),
-        })),
-      };
-    },
-  });
-  const [shown, setShown] = useState<readonly number[]>([]);
+/** Who moved it, when and why: the reasons for sending it back are here. */
+function Moves({ transitions }: { transitions: readonly Transition[] }): ReactNode {
   return (
-    <Loaded query={patch} failure="Its changes cannot be shown">
-      {({ files, isCut }) => (
-        <>
-          <div className="row">
-            <h2 className="grow">{counted(files.length, "file")} changed</h2>
-            <Button action={() => download("task.patch", path, {})}>Download the patch</Button>
-          </div>
-          {isCut && (
-            <p className="note">
-              This change is too large to show whole, and has more files than these. The patch has all.
-            </p>
-          )}
-          {files.map(({ name, hunks }, at) => {
-            const { all } = countLines(hunks);
-            const isDrawn = shown.includes(at) || (at < OPEN_FILES && all <= OPEN_LINES);
-            const key = `${at} ${name}`;
-            return (
-              <section key={key} className="file-diff" aria-label={name}>
-                <p className="edit-path wraps">{name}</p>
-                {all === 0 && <p className="aside">It has no lines to show.</p>}
-                {all > 0 && isDrawn && <Hunks path={name} hunks={hunks} />}
-                {all > 0 && !isDrawn && (
-                  <p className="aside">
-                    <Button action={() => setShown([...shown, at])}>Show {counted(all, "line")}</Button>
-                  </p>
-                )}
-              </section>
-            );
-          })}
-        </>
-      )}
-    </Loaded>
+    <section className="stack tight" aria-label="History">
+      <h2>History</h2>
+      <ul className="list rows">
+        {transitions.map(({ to, reason, actor, at }, number) => (
+          <li key={number}>
+            <span className="grow wraps">
+              {STATES[to as TaskState]} <span className="muted">{reason}</span>
+            </span>
+            <small>
+              {actor && `${actor} · `}
+              <Ago time={at * 1000} />
+            </small>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function ProjectLink({ id, product }: { id: string; product: string }): ReactNode {
+  const project = useRecords<Project>(pathOf("projects", id), { include_deleted: true }).data;
+  return (
+    project && (
+      <p className="facts wraps">
+        In the project <a href={hrefOf({ view: "board", product, project: id })}>{project.name}</a>
+        {project.state !== "active" && `, which is ${project.state}. Only the tasks of an active one can be accepted.`}
+      </p>
+    )
   );
 }

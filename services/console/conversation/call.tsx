@@ -4,13 +4,12 @@ import { lazy, type ReactNode, useMemo, useState } from "react";
 import type { Tool } from "../../../schemas/run-events.js";
 import { editsOf, inWorkspace } from "../diff/edits.js";
 import type { Call } from "../fold/transcript.js";
-import { Ansi } from "../text/ansi.js";
 import { CodeBlock } from "../text/code.js";
-import { Markdown } from "../text/markdown.js";
+import { Markdown, Printed } from "../text/markdown.js";
 import { firstLine } from "../ui/format.js";
-import { Scrolling } from "../ui/scrolling.js";
 import { Part } from "../ui/states.js";
 import { Badge } from "../ui/status.js";
+import { plainName } from "./tool-names.js";
 
 const EditView = lazy(() => import("../diff/edit-view.js"));
 /** An edit of up to this size is shown without being asked for. */
@@ -30,8 +29,7 @@ export function planOf({ tool_name, tool_args }: Tool): string | undefined {
 }
 
 export function toolNameOf(tool: Tool): string {
-  if (tool.user_feedback_schema) return "Question";
-  return planOf(tool) === undefined ? tool.tool_name.replace(/^mcp__turnkeep__/, "") : "Plan";
+  return tool.user_feedback_schema ? "Question" : plainName(tool.tool_name);
 }
 
 export function gistOf(tool: Tool): string {
@@ -83,13 +81,7 @@ export function CallCard({ call: { tool, state } }: { call: Call }): ReactNode {
         <div className="call-body">
           <Arguments tool={tool} />
           {tool.confirmation_note && <p className="facts">Note: {tool.confirmation_note}</p>}
-          {tool.result && !(isEdit && state === "done") && (
-            <Scrolling className="output">
-              <pre>
-                <Ansi text={tool.result} />
-              </pre>
-            </Scrolling>
-          )}
+          {tool.result && !(isEdit && state === "done") && <Printed text={tool.result} />}
         </div>
       )}
     </div>

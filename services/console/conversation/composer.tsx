@@ -41,11 +41,12 @@ interface Props {
   /** What the session has been using. Null while that is not known yet. */
   readonly usual?: ComponentRef | null;
   readonly deliveryOf: (written: Written) => Delivery;
+  readonly onTyping?: (component: ComponentRef | undefined) => void;
   readonly controls?: ReactNode;
   readonly children?: ReactNode;
 }
 
-export function Composer({ draftName, usual, deliveryOf, controls, children }: Props): ReactNode {
+export function Composer({ draftName, usual, deliveryOf, onTyping, controls, children }: Props): ReactNode {
   const { components } = useAccount();
   const [draft, changeDraft] = useStored(`draft ${draftName}`, BLANK);
   // Apart from the text, so that a keystroke does not store them again.
@@ -117,7 +118,10 @@ export function Composer({ draftName, usual, deliveryOf, controls, children }: P
         aria-label="Message"
         placeholder={components[chosen]?.harness === "shell" ? "Run a bash script…" : "Describe what you want done…"}
         value={draft.message}
-        onChange={({ target }) => edit({ message: target.value })}
+        onChange={({ target }) => {
+          edit({ message: target.value });
+          onTyping?.(wanted ?? undefined);
+        }}
         onPaste={(event) => take(event, event.clipboardData)}
         onDrop={(event) => take(event, event.dataTransfer)}
         onKeyDown={(event) => {

@@ -9,6 +9,7 @@ import { Button } from "../ui/button.js";
 import { Scrolling } from "../ui/scrolling.js";
 import { Empty, Loading } from "../ui/states.js";
 import { Reply } from "./reply.js";
+import { useSetupOutput } from "./setup.js";
 import { Turn } from "./turn.js";
 
 /** The composer is there before the history is, so that whoever goes on typing types into it. */
@@ -33,6 +34,8 @@ export function Conversation({ id, history }: { id: string; history: History | u
 function Turns({ history }: { history: History }): ReactNode {
   const { session, turns, moves, has_earlier, until } = history;
   const head = turns.find((turn) => !isOver(turn));
+  const hasBegun = turns.some(({ status }) => status === "COMPLETED");
+  const setupOutput = useSetupOutput(!hasBegun && head?.status === "PENDING" ? session.session_id : undefined);
   return (
     <>
       {has_earlier && (
@@ -50,6 +53,7 @@ function Turns({ history }: { history: History }): ReactNode {
             standing={standingOf(turn, moves)}
             isInherited={until !== undefined}
             waitsFor={isOver(turn) || head === turn ? undefined : head?.number}
+            setupOutput={head === turn ? setupOutput : undefined}
           />
         ),
       )}

@@ -1,6 +1,6 @@
 /** The composer of a session that exists. It says whether typing steers the running turn or queues behind it. */
 import { Square } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import type { TurnRow } from "../../../schemas/http/turns.js";
 import { useAccount } from "../data/account.js";
 import { ApiError } from "../data/api.js";
@@ -11,6 +11,7 @@ import {
   hasModel,
   isSameComponent,
   type Prompt,
+  readyComputer,
   startRun,
   steerRun,
 } from "../data/runs.js";
@@ -51,13 +52,21 @@ export function Reply({
   const usual = useUsualComponent(history);
   const access = useShares(id).data?.access;
   const [mode, setMode] = useState("steer");
+  const hasAskedForComputer = useRef(false);
   if (access === "read") return <p className="set-aside">This session is shared with you for reading.</p>;
   const underWay = history && turnUnderWay(history);
   const last = history?.turns.findLast((turn) => !isOver(turn));
 
   const start = async (prompt: Prompt): Promise<void> => {
     await startRun({ session_id: id, user_id: history?.session.user_id }, prompt);
+    hasAskedForComputer.current = false;
     onSent();
+  };
+  // Once for each message. A turn that has not ended has the computer, or is about to.
+  const onTyping = (component: ComponentRef | undefined): void => {
+    if (hasAskedForComputer.current || last) return;
+    hasAskedForComputer.current = true;
+    readyComputer(id, component, component !== undefined && hasModel(components, component));
   };
   const steer = async (turn: TurnRow, prompt: Prompt): Promise<void> => {
     try {
@@ -95,5 +104,5 @@ export function Reply({
       <Square fill="currentColor" className="stop" /> <span className="wide-only">Stop</span>
     </Button>
   );
-  return <Composer draftName={id} usual={usual} deliveryOf={deliveryOf} controls={stop} />;
+  return <Composer draftName={id} usual={usual} deliveryOf={deliveryOf} onTyping={onTyping} controls={stop} />;
 }

@@ -17,10 +17,11 @@ interface Props {
   readonly standing: Standing;
   readonly ending: Ending | undefined;
   readonly isInherited: boolean;
-  readonly waitsFor: number | undefined;
+  /** Why it has not started, if it has not. */
+  readonly delay: string;
 }
 
-export function TurnFooter({ turn, standing, ending, isInherited, waitsFor }: Props): ReactNode {
+export function TurnFooter({ turn, standing, ending, isInherited, delay }: Props): ReactNode {
   const { number, status, component, cost, created_at, ended_at, operation } = turn;
   const changed = status === "COMPLETED" || standing === "kept" ? ending?.sandbox.changes?.total : undefined;
   return (
@@ -40,9 +41,7 @@ export function TurnFooter({ turn, standing, ending, isInherited, waitsFor }: Pr
       {changed !== undefined && <ChangesLink turn={turn} total={changed} words="changed" />}
       {turn.save_point !== undefined && <ChangesSoFar turn={turn} />}
       {turn.is_stopping && <span>Stopping…</span>}
-      {status === "PENDING" && (
-        <span>{turn.warning ?? (waitsFor === undefined ? "Waits for a worker" : `Waits for turn ${waitsFor}`)}</span>
-      )}
+      {status === "PENDING" && <span>{delay}</span>}
       {status === "PENDING" && (
         <Button className="quiet small" label={`Cancel turn ${number}`} action={() => cancelRun(turn)}>
           Cancel

@@ -14,6 +14,7 @@ import { messageOf } from "../ui/format.js";
 import { Scrolling } from "../ui/scrolling.js";
 import { Asking } from "./asking.js";
 import { Items } from "./items.js";
+import { SetupOutput } from "./setup.js";
 import { StoppedWork } from "./stopped-work.js";
 import { Todos } from "./todos.js";
 import { TurnFooter } from "./turn-footer.js";
@@ -24,13 +25,17 @@ interface Props {
   readonly isInherited: boolean;
   /** The number of the turn at the head of the session. */
   readonly waitsFor?: number;
+  /** Given while it waits for the agent's `setup`. */
+  readonly setupOutput?: string;
 }
 
-export const Turn = memo(function Turn({ turn, standing, isInherited, waitsFor }: Props): ReactNode {
+export const Turn = memo(function Turn({ turn, standing, isInherited, waitsFor, setupOutput }: Props): ReactNode {
   const { items, waiting, ending, problem, isLoaded, isPlain } = useRun(turn);
   const changed = ending?.sandbox.changes?.total;
   // A script has no conversation, so without changes it has left nothing to keep.
   const offersWork = standing === "set-aside" && !isInherited && isLoaded && !(isPlain && changed === 0);
+  const ahead = waitsFor === undefined ? "a worker" : `turn ${waitsFor}`;
+  const delay = setupOutput === undefined ? (turn.warning ?? `Waits for ${ahead}`) : "Waits for the setup";
   const name = `${isInherited ? "inherited " : ""}turn ${turn.number}`;
   return (
     <article
@@ -40,13 +45,14 @@ export const Turn = memo(function Turn({ turn, standing, isInherited, waitsFor }
       aria-busy={!isLoaded && turn.status !== "PENDING"}
     >
       <Prompt turn={turn} />
+      {setupOutput !== undefined && <SetupOutput text={setupOutput} />}
       <Items items={items} />
       {problem !== undefined && !isLoaded && <p className="problem">{messageOf(problem)}</p>}
       <Todos items={items} />
       {waiting.length > 0 && !isInherited && <Asking key={waiting[0]?.tool_call_id} turn={turn} tools={waiting} />}
       {ending && <Outcome ending={ending} isSilent={items.length === 0} />}
       {offersWork && <StoppedWork turn={turn} changed={changed} />}
-      <TurnFooter turn={turn} standing={standing} ending={ending} isInherited={isInherited} waitsFor={waitsFor} />
+      <TurnFooter turn={turn} standing={standing} ending={ending} isInherited={isInherited} delay={delay} />
     </article>
   );
 });

@@ -4,7 +4,10 @@ import { queryOf } from "./api.js";
 
 /** `sessions` has one id to a line. */
 export type Place = Partial<
-  Record<"view" | "session" | "sessions" | "run" | "from" | "path" | "product" | "task", string>
+  Record<
+    "view" | "session" | "sessions" | "run" | "from" | "path" | "tab" | "product" | "project" | "task" | "archived",
+    string
+  >
 >;
 
 function onMove(listener: () => void): () => void {
@@ -12,14 +15,9 @@ function onMove(listener: () => void): () => void {
   return () => removeEventListener("hashchange", listener);
 }
 
-/** A pull request links to its session as `#/sessions/ID`. */
-function placeAt(hash: string): Place {
-  return Object.fromEntries(new URLSearchParams(hash.slice(1).replace(/^\/sessions\//, "session=")));
-}
-
 export function usePlace(): Place {
   const hash = useSyncExternalStore(onMove, () => location.hash);
-  return useMemo(() => placeAt(hash), [hash]);
+  return useMemo(() => Object.fromEntries(new URLSearchParams(hash.slice(1))), [hash]);
 }
 
 export function hrefOf(place: Place): string {

@@ -6,9 +6,8 @@ import { eventsFromRecord } from "../fold/from-record.js";
 import { isOver } from "../fold/history.js";
 import { type Folded, fold, NO_EVENTS } from "../fold/transcript.js";
 import { get, isRefusal, sessionPath } from "./api.js";
+import { Pace } from "./pace.js";
 
-/** However fast a run talks, it is drawn once in this time. */
-const REDRAW_MS = 80;
 const RETRY_MS = 2000;
 
 export interface RunView extends Folded {
@@ -24,6 +23,7 @@ function isShortened({ events }: ReplayPage): boolean {
 export class RunLog {
   view: RunView = { ...NO_EVENTS, isLoaded: false };
   readonly listeners = new Set<() => void>();
+  private readonly pace = new Pace(() => this.draw());
   private undrawn: RunEvent[] = [];
   private nextIndex = 0;
   private isReading = false;
@@ -36,7 +36,7 @@ export class RunLog {
 
   hear(event: RunEvent): void {
     if (event.event_index > this.nextIndex) void this.catchUp();
-    else if (this.take(event) && this.undrawn.length === 1 && !this.isReading) setTimeout(() => this.draw(), REDRAW_MS);
+    else if (this.take(event)) this.pace.drawSoon();
   }
 
   async catchUp(): Promise<void> {

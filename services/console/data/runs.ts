@@ -2,7 +2,7 @@
 import type { RunAccepted, RunOutput } from "../../../schemas/http/runs.js";
 import type { SessionRow } from "../../../schemas/http/sessions.js";
 import type { TurnRow } from "../../../schemas/http/turns.js";
-import { ApiError, get, pathOf, post, type Query, queryOf } from "./api.js";
+import { ApiError, get, pathOf, post, type Query, queryOf, request, sessionPath } from "./api.js";
 import { refreshSession } from "./queries.js";
 
 const TYPES = ["agent", "team", "workflow"] as const;
@@ -89,4 +89,18 @@ export async function answerRun({ component, run_id, session_id }: RunRef, tools
 export function mustComplete(run: RunOutput): RunOutput {
   if (run.status !== "COMPLETED") throw new Error(run.content);
   return run;
+}
+
+/** Nobody needs its answer, which can take minutes and would hold one of the browser's six connections. */
+const READYING_MS = 5000;
+
+/**
+ * Has the session's computer made ahead of a turn. If that fails, the turn makes one as usual. A harness that is
+ * started ahead serves only a turn with the same `questions`.
+ */
+export function readyComputer(sessionId: string, component: ComponentRef | undefined, questions: boolean): void {
+  const body = JSON.stringify({ agent_id: component?.type === "agent" ? component.id : undefined, questions });
+  const headers = { "content-type": "application/json" };
+  const init = { method: "POST", headers, body, signal: AbortSignal.timeout(READYING_MS) };
+  request(sessionPath(sessionId, "computer"), {}, init).catch(() => {});
 }

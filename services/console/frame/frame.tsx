@@ -1,8 +1,10 @@
 /** The frame around every page. It shows what the address names. */
-import { lazy, type ReactNode, useEffect, useRef, useState } from "react";
+import { lazy, type ReactNode, useCallback, useEffect, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { useAccount } from "../data/account.js";
 import { useConnection } from "../data/news.js";
 import { type Place, usePlace } from "../data/place.js";
+import { useStored } from "../data/stored.js";
 import { useAttention, useNotifications } from "../home/attention.js";
 import { Home } from "../home/home.js";
 import { SessionPage } from "../session/page.js";
@@ -30,7 +32,11 @@ export function Frame({ signOut }: { signOut: () => unknown }): ReactNode {
   const attention = useAttention();
   useNotifications(attention);
   const main = useRef<HTMLElement>(null);
-  useShortcuts(place, main);
+  const [isWide, changeWide] = useStored<boolean>("without sidebar", false);
+  const toggleSidebar = (): void => changeWide((now) => !now);
+  // The search is in the sidebar.
+  const showSidebar = useCallback(() => flushSync(() => changeWide(() => false)), [changeWide]);
+  useShortcuts(place, main, showSidebar);
   // On a phone the sidebar covers the page, until the user goes somewhere.
   const [menuAt, setMenuAt] = useState<Place>();
   const isMenuOpen = menuAt === place;
@@ -39,8 +45,8 @@ export function Frame({ signOut }: { signOut: () => unknown }): ReactNode {
   }, []);
 
   return (
-    <FrameContext value={{ waiting: attention.count, openMenu: () => setMenuAt(place) }}>
-      <div className="frame" data-menu={isMenuOpen}>
+    <FrameContext value={{ waiting: attention.count, openMenu: () => setMenuAt(place), isWide, toggleSidebar }}>
+      <div className="frame" data-menu={isMenuOpen} data-wide={isWide}>
         <Sidebar place={place} attention={attention} signOut={signOut} close={() => setMenuAt(undefined)}>
           <Button className="skip" action={() => main.current?.focus()}>
             Skip to the content

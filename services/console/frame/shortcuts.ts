@@ -7,10 +7,14 @@ function focus(selector: string): void {
 }
 
 /** Outside a field, single keys are shortcuts. */
-export function useShortcuts({ session }: Place, main: RefObject<HTMLElement | null>): void {
+export function useShortcuts({ session }: Place, main: RefObject<HTMLElement | null>, showSidebar: () => void): void {
   useEffect(() => {
+    const search = (): void => {
+      showSidebar();
+      focus("input[type=search]");
+    };
     const shortcuts = new Map<string, () => unknown>([
-      ["/", () => focus("input[type=search]")],
+      ["/", search],
       ["m", () => focus(".composer textarea")],
       ["n", () => go({})],
       ["q", () => go({ view: "queue" })],
@@ -31,5 +35,5 @@ export function useShortcuts({ session }: Place, main: RefObject<HTMLElement | n
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
-  }, [session, main]);
+  }, [session, main, showSidebar]);
 }

@@ -84,28 +84,38 @@ export function useWantsNotifications(): ReturnType<typeof useStored<boolean>> {
   return useStored<boolean>("notifications", false);
 }
 
-/** Tells of what has come to need the user while they were in another window. Tabs share a tag, so it is told once. */
+function notify(session: SessionRow, group: Group, tag: string): Notification | undefined {
+  try {
+    const notification = new Notification(GROUPS[group], { body: titleOf(session), tag });
+    notification.onclick = () => {
+      focus();
+      go({ session: session.session_id });
+    };
+    return notification;
+  } catch {
+    // A phone's browser shows notifications only for a service worker.
+    return undefined;
+  }
+}
+
+/**
+ * Tells of what has come to need the user while they were in another window. Tabs share a tag, so it is told once.
+ * What no longer needs them is withdrawn: a run's next question would otherwise replace its last one in silence.
+ */
 export function useNotifications({ sessions, groupOf }: Attention): void {
   const [isWanted] = useWantsNotifications();
-  const known = useRef<Set<string>>(undefined);
+  const known = useRef<Map<string, Notification | undefined>>(undefined);
   useEffect(() => {
     if (!sessions) return;
     const before = known.current;
-    known.current = new Set();
+    known.current = new Map();
     for (const session of sessions) {
       const group = groupOf(session);
       if (!group || group === "running") continue;
       const tag = `${session.activity?.run_id} ${group}`;
-      known.current.add(tag);
-      if (!isWanted || !before || before.has(tag) || document.hasFocus()) continue;
-      try {
-        new Notification(GROUPS[group], { body: titleOf(session), tag }).onclick = () => {
-          focus();
-          go({ session: session.session_id });
-        };
-      } catch {
-        // A phone's browser shows notifications only for a service worker.
-      }
+      const isNews = isWanted && before && !before.has(tag) && !document.hasFocus();
+      known.current.set(tag, isNews ? notify(session, group, tag) : before?.get(tag));
     }
+    for (const [tag, notification] of before ?? []) if (!known.current.has(tag)) notification?.close();
   });
 }

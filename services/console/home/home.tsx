@@ -2,6 +2,7 @@
 import { Bell, BellOff } from "lucide-react";
 import type { ReactNode } from "react";
 import type { SessionRow } from "../../../schemas/http/sessions.js";
+import { plainName } from "../conversation/tool-names.js";
 import { hrefOf } from "../data/place.js";
 import { componentOf } from "../data/runs.js";
 import { titleOf } from "../data/sessions.js";
@@ -88,13 +89,15 @@ function Groups(): ReactNode {
 
 function Row({ session }: { session: SessionRow }): ReactNode {
   const { session_id, activity, updated_at } = session;
+  const gist =
+    activity?.status === "PAUSED" ? activity.preview?.split(", ").map(plainName).join(", ") : activity?.preview;
   return (
     <li>
       <a className="entry-link" href={hrefOf({ session: session_id })}>
         {activity && <Status status={activity.status} isBare />}
         <span className="grow">
           <strong className="clip">{titleOf(session)}</strong>
-          <small className="clip">{[componentOf(session)?.id, activity?.preview].filter(Boolean).join(" · ")}</small>
+          <small className="clip">{[componentOf(session)?.id, gist].filter(Boolean).join(" · ")}</small>
         </span>
         <small>
           <Ago time={updated_at} />

@@ -2,6 +2,7 @@
 import { type ReactNode, useState } from "react";
 import type { RunOutput } from "../../../schemas/http/runs.js";
 import { Composer } from "../conversation/composer.js";
+import { SetupOutput, useSetupOutput } from "../conversation/setup.js";
 import { post, randomId, request, send, sessionPath } from "../data/api.js";
 import { comparisonOf, go } from "../data/place.js";
 import { mustComplete, type Prompt, startRun } from "../data/runs.js";
@@ -45,6 +46,8 @@ export function NewSession(): ReactNode {
   const [progress, setProgress] = useState<string>();
   // Kept, so that sending again after a refusal does not import again.
   const [imported, setImported] = useState<{ id: string; of: Start }>();
+  const [importing, setImporting] = useState<string>();
+  const setupOutput = useSetupOutput(importing);
   const edit = (changes: Partial<Start>): void => change((now) => ({ ...now, ...changes }));
 
   const prepare = async (agent_id: string | undefined): Promise<string | undefined> => {
@@ -53,7 +56,8 @@ export function NewSession(): ReactNode {
     if (start.source === "archive" && !start.archive) throw new Error("Choose a tar archive, plain or gzipped.");
     const id = randomId();
     setProgress("Importing the code…");
-    await importInto(id, start, agent_id);
+    setImporting(id);
+    await importInto(id, start, agent_id).finally(() => setImporting(undefined));
     setImported({ id, of: start });
     return id;
   };
@@ -123,6 +127,7 @@ export function NewSession(): ReactNode {
           onChange={(count) => edit({ attempts: Number(count) })}
         />
       </div>
+      {setupOutput !== undefined && <SetupOutput text={setupOutput} />}
     </Composer>
   );
 }

@@ -27,8 +27,10 @@ const COLUMNS: Array<Column<AuditEntry>> = [
   { name: "User", cell: ({ user_id }) => user_id ?? "–" },
   {
     name: "Session",
+    // The copy that a preview or a terminal runs on cannot be opened.
     cell: ({ session_id }) =>
-      session_id && (
+      session_id &&
+      !session_id.startsWith("turnkeep:copy:") && (
         <a href={hrefOf({ session: session_id })} title={session_id}>
           {session_id.slice(0, 12)}
         </a>

@@ -10,7 +10,7 @@ import { Bar } from "../frame/bar.js";
 import { Button } from "../ui/button.js";
 import { ComponentSelect, componentIn } from "../ui/component-select.js";
 import { Confirm, openDialog } from "../ui/dialog.js";
-import { Field, type Fields } from "../ui/form.js";
+import { Field, type Fields, TextField } from "../ui/form.js";
 import { firstLine } from "../ui/format.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Badge, type Tone } from "../ui/status.js";
@@ -60,14 +60,7 @@ function askToEdit(schedule?: Schedule): void {
         defaultValue={schedule?.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone}
       />
       {!schedule && <ComponentSelect />}
-      <textarea
-        name="message"
-        aria-label="Prompt"
-        placeholder="The prompt of each run"
-        rows={4}
-        required
-        defaultValue={schedule?.payload.message}
-      />
+      <TextField label="Prompt" name="message" required defaultValue={schedule?.payload.message} />
     </Confirm>,
   );
 }

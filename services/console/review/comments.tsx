@@ -164,6 +164,7 @@ export function SendComments({ history }: { history: History }): ReactNode {
   const component = useUsualComponent(history);
   const comments = all.filter(({ text }) => text.trim() !== "");
   if (comments.length === 0 || !component) return null;
+  const verb = `Send ${counted(comments.length, "comment")}`;
   const review = (): void => {
     const key = randomId();
     const send = async ({ message = "" }: Fields): Promise<void> => {
@@ -172,15 +173,16 @@ export function SendComments({ history }: { history: History }): ReactNode {
       go({ session: session.session_id });
     };
     openDialog(
-      `Send ${counted(comments.length, "comment")} to ${component.id}`,
+      `${verb} to ${component.id}`,
       <Confirm verb="Send" action={send}>
         <textarea name="message" aria-label="The message" rows={10} required defaultValue={messageOf(comments)} />
       </Confirm>,
     );
   };
   return (
-    <Button className="primary" action={review}>
-      <MessageSquare /> Send {counted(comments.length, "comment")}
+    <Button className="primary" label={verb} action={review}>
+      <MessageSquare /> <span className="wide-only">{verb}</span>
+      <span className="narrow-only">{comments.length}</span>
     </Button>
   );
 }

@@ -20,6 +20,7 @@ import { Status } from "../ui/status.js";
 import { Elapsed } from "../ui/time.js";
 import { FileDiff } from "./file-diff.js";
 import { TakeHome } from "./take-home.js";
+import { useToggled } from "./toggled.js";
 
 const MAX_ATTEMPTS = 16;
 
@@ -57,6 +58,7 @@ function Work({ history, number }: { history: History; number: number }): ReactN
   // What the attempts have in common would only hide how they differ.
   const range = { ...whole, query: { ...whole.query, since: "fork" } };
   const { data: changes } = useChanges(range);
+  const folding = useToggled();
   const turn = latestPrompt(history.turns, history.moves);
   return (
     <>
@@ -74,7 +76,7 @@ function Work({ history, number }: { history: History; number: number }): ReactN
           </div>
           {changes?.files.map((file) => (
             <div key={rawPathOf(file)} className="diff-slot">
-              <FileDiff range={range} runId={changes.to} file={file} isSplit={false} />
+              <FileDiff range={range} runId={changes.to} file={file} isSplit={false} folding={folding} />
             </div>
           ))}
         </Virtualizer>

@@ -14,6 +14,7 @@ import { Button } from "../ui/button.js";
 import { bytes, counted } from "../ui/format.js";
 import { Loaded } from "../ui/states.js";
 import { CommentedHunks } from "./comments.js";
+import type { useToggled } from "./toggled.js";
 import { ChangeMark } from "./tree.js";
 
 const MAX_PATCH_BYTES = 1024 * 1024;
@@ -30,6 +31,8 @@ interface Props {
   readonly runId: string | null;
   readonly file: ChangedFile;
   readonly isSplit: boolean;
+  /** The files that are folded away, by their raw paths. */
+  readonly folding: ReturnType<typeof useToggled>;
 }
 
 async function readPatch(
@@ -44,10 +47,10 @@ async function readPatch(
   return { hunks: hunksOf(text), isBinary: /^GIT binary patch$/m.test(text), isCut };
 }
 
-export function FileDiff({ range, runId, file, isSplit }: Props): ReactNode {
+export function FileDiff({ range, runId, file, isSplit, folding: [folded, toggle] }: Props): ReactNode {
   const { path, change, old_mode, new_mode } = file;
   const raw = rawPathOf(file);
-  const [isOpen, setOpen] = useState(true);
+  const isOpen = !folded.has(raw);
   const [context, setContext] = useState<number>();
   const isPicture = imageTypeOf(path) !== undefined && new_mode?.startsWith("100");
   const patch = useQuery({
@@ -60,7 +63,7 @@ export function FileDiff({ range, runId, file, isSplit }: Props): ReactNode {
   return (
     <section className="file-diff" aria-label={path}>
       <header>
-        <button type="button" className="grow" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+        <button type="button" className="grow" aria-expanded={isOpen} onClick={() => toggle(raw)}>
           <ChevronRight className="chevron" />
           <ChangeMark change={change} />
           <code>{path}</code>
@@ -135,7 +138,7 @@ function Lines({
   );
 }
 
-function NewPicture({ range, runId, file }: Omit<Props, "isSplit">): ReactNode {
+function NewPicture({ range, runId, file }: Pick<Props, "range" | "runId" | "file">): ReactNode {
   const query = { run_id: runId ?? undefined, save_point: range.query.save_point, raw_path: rawPathOf(file) };
   const content = useQuery({
     queryKey: ["picture", range, query],

@@ -10,7 +10,7 @@ import type { History } from "../data/turns.js";
 import { WebLink } from "../text/markdown.js";
 import { Button } from "../ui/button.js";
 import { Confirm, openDialog } from "../ui/dialog.js";
-import { Field, type Fields } from "../ui/form.js";
+import { Field, type Fields, TextField } from "../ui/form.js";
 import { Badge, type Tone } from "../ui/status.js";
 
 /** Each read asks the forge. */
@@ -91,12 +91,7 @@ function askToPublish(sessionId: string, open: ShownPullRequest | undefined): vo
       {!open && (
         <>
           <Field label="Title" name="title" placeholder="From the session's name" maxLength={240} />
-          <textarea
-            name="body"
-            aria-label="Description"
-            rows={4}
-            placeholder="Description. By default, the agent's answer."
-          />
+          <TextField label="Description" name="body" placeholder="By default, the agent's answer" />
           <Field label="Branch" name="branch" placeholder="A new one" />
           <Field label="Into" name="base" placeholder="The branch that the work began from" />
           <label className="choice plain">

@@ -1,23 +1,18 @@
 /** The changes of one turn, of several or of the whole session, reviewed like a pull request. */
 import { Columns2 } from "lucide-react";
-import { type ReactNode, useRef } from "react";
-import { VList, type VListHandle } from "virtua";
+import type { ReactNode } from "react";
 import type { TurnRow } from "../../../schemas/http/turns.js";
-import type { DiffSummary } from "../../../schemas/http/workspace.js";
 import { type Range, useChanges, versionOf, wholeSession } from "../data/changes.js";
-import { rawPathOf } from "../data/paths.js";
 import { go, type Place } from "../data/place.js";
 import { useStored } from "../data/stored.js";
 import { type History, useTurn } from "../data/turns.js";
 import { TurnNote, TurnPicker } from "../session/turn-picker.js";
 import { Button } from "../ui/button.js";
-import { counted } from "../ui/format.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { ChangedFiles } from "./changed-files.js";
 import { SendComments } from "./comments.js";
-import { FileDiff } from "./file-diff.js";
 import { PublishButton } from "./publish.js";
 import { TakeHome } from "./take-home.js";
-import { Tree } from "./tree.js";
 
 const START = "start";
 
@@ -74,44 +69,15 @@ export default function Review({ history, place }: { history: History; place: Pl
 }
 
 function Changes({ range, isSplit }: { range: Range; isSplit: boolean }): ReactNode {
-  const changes = useChanges(range);
-  const list = useRef<VListHandle>(null);
-  const show = (summary: DiffSummary): ReactNode => {
-    const { total, added, modified, deleted, files } = summary;
-    if (total === 0)
-      return <Empty title="No changes">The files are the same, apart from any that git would ignore.</Empty>;
-    return (
-      <div className="review">
-        <div className="review-files">
-          <p className="facts">
-            <b>{counted(total, "file")}</b>: {added} added, {modified} modified, {deleted} deleted
-            {total > files.length &&
-              `. The first ${files.length.toLocaleString("en")} are shown, and the patch has all.`}
-          </p>
-          <Tree files={files} onChoose={(at) => list.current?.scrollToIndex(at)} />
-        </div>
-        <VList
-          ref={list}
-          className="diffs"
-          data={files}
-          itemSize={240}
-          bufferSize={400}
-          tabIndex={0}
-          role="region"
-          aria-label="Changed files"
-        >
-          {(file) => (
-            <div key={rawPathOf(file)} className="diff-slot">
-              <FileDiff range={range} runId={summary.to} file={file} isSplit={isSplit} />
-            </div>
-          )}
-        </VList>
-      </div>
-    );
-  };
   return (
-    <Loaded query={changes} failure="These turns cannot be compared">
-      {show}
+    <Loaded query={useChanges(range)} failure="These turns cannot be compared">
+      {(summary) =>
+        summary.total === 0 ? (
+          <Empty title="No changes">The files are the same, apart from any that git would ignore.</Empty>
+        ) : (
+          <ChangedFiles range={range} summary={summary} isSplit={isSplit} />
+        )
+      }
     </Loaded>
   );
 }

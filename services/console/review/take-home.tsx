@@ -30,8 +30,8 @@ export function TakeHome({ history, range, runId }: { history: History; range: R
       </>,
     );
   return (
-    <Button action={open}>
-      <Download /> Apply or download
+    <Button label="Apply or download" action={open}>
+      <Download /> <span className="wide-only">Apply or download</span>
     </Button>
   );
 }

@@ -1,8 +1,9 @@
 /** The changed files by folder. A chain of folders with nothing else in them takes one line. */
 import { ChevronRight } from "lucide-react";
-import { type ReactNode, useMemo, useState } from "react";
+import { type ReactNode, useMemo } from "react";
 import { VList } from "virtua";
 import type { DiffSummary } from "../../../schemas/http/workspace.js";
+import { useToggled } from "./toggled.js";
 
 type Files = DiffSummary["files"];
 type Entry = { names: string[]; at: number };
@@ -38,8 +39,15 @@ export function ChangeMark({ change }: { change: Files[number]["change"] }): Rea
   );
 }
 
-export function Tree({ files, onChoose }: { files: Files; onChoose: (at: number) => void }): ReactNode {
-  const [closed, setClosed] = useState<ReadonlySet<string>>(new Set());
+interface Props {
+  readonly files: Files;
+  /** The place in `files` of the one that is being read. */
+  readonly current: number;
+  readonly onChoose: (at: number) => void;
+}
+
+export function Tree({ files, current, onChoose }: Props): ReactNode {
+  const [closed, toggle] = useToggled();
   const lines = useMemo(
     () =>
       linesOf(
@@ -48,11 +56,6 @@ export function Tree({ files, onChoose }: { files: Files; onChoose: (at: number)
       ),
     [files, closed],
   );
-  const toggle = (path: string): void => {
-    const next = new Set(closed);
-    if (!next.delete(path)) next.add(path);
-    setClosed(next);
-  };
   return (
     <VList className="tree" data={lines} itemSize={28} role="navigation" aria-label="Tree of changed files">
       {({ path, name, depth, at }) => {
@@ -65,6 +68,7 @@ export function Tree({ files, onChoose }: { files: Files; onChoose: (at: number)
             title={path}
             style={{ paddingLeft: 8 + Math.min(depth, MAX_INDENT) * 12 }}
             aria-expanded={file ? undefined : !closed.has(path)}
+            aria-current={at === current || undefined}
             onClick={() => (at === undefined ? toggle(path) : onChoose(at))}
           >
             {file ? <ChangeMark change={file.change} /> : <ChevronRight className="chevron" />}

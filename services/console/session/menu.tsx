@@ -1,5 +1,5 @@
 /** What can be done with a session as a whole. */
-import { AppWindow, Ellipsis, Info, Pencil, Share2, SquareTerminal, Trash2 } from "lucide-react";
+import { Ellipsis, Eye, Info, Pencil, Share2, SquareTerminal, Trash2 } from "lucide-react";
 import { type ReactNode, useId, useRef } from "react";
 import type { SessionRow } from "../../../schemas/http/sessions.js";
 import type { PanelName } from "../beside/panel.js";
@@ -88,7 +88,7 @@ export function SessionMenu({ history: { session }, panel, setPanel }: Props): R
         <SquareTerminal />
       </Button>
       <Button className="quiet icon" label="Preview" aria-pressed={panel === "preview"} action={toggle("preview")}>
-        <AppWindow />
+        <Eye />
       </Button>
       <button type="button" className="quiet icon" aria-label="More" title="More" popoverTarget={id}>
         <Ellipsis />

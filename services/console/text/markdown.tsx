@@ -9,7 +9,17 @@ import { CodeBlock } from "./code.js";
 import { piecesOf } from "./pieces.js";
 
 const ChartBlock = lazy(() => import("../chart/block.js"));
-const PLUGINS = [remarkGfm];
+
+/** A block of HTML is shown as text, so it needs a paragraph to stand in. */
+function htmlAsParagraphs(): (root: { children: Array<{ type: string }> }) => void {
+  return (root) => {
+    root.children = root.children.map((node) =>
+      node.type === "html" ? { type: "paragraph", children: [node] } : node,
+    );
+  };
+}
+
+const PLUGINS = [remarkGfm, htmlAsParagraphs];
 
 export function WebLink({ href, children }: { href: string | null | undefined; children: ReactNode }): ReactNode {
   if (!href || !/^https?:\/\//i.test(href)) return children;
@@ -84,14 +94,18 @@ export function Output({ text }: { text: string }): ReactNode {
   return text.split(/^```chart\n([\s\S]*?)\n```$\n?/m).map((part, at) => {
     const key = `part ${at}`;
     if (at % 2 === 1) return <Chart key={key} json={part} />;
-    return (
-      part.trim() !== "" && (
-        <Scrolling key={key} className="output">
-          <pre>
-            <Ansi text={part.replace(/\n$/, "")} />
-          </pre>
-        </Scrolling>
-      )
-    );
+    return <Printed key={key} text={part} />;
   });
+}
+
+export function Printed({ text }: { text: string }): ReactNode {
+  return (
+    text.trim() !== "" && (
+      <Scrolling className="output">
+        <pre>
+          <Ansi text={text.replace(/\n$/, "")} />
+        </pre>
+      </Scrolling>
+    )
+  );
 }

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { useAccount } from "../data/account.js";
 import type { ComponentRef } from "../data/runs.js";
-import { Select } from "./form.js";
+import { SelectField } from "./form.js";
 
 /** A form's field `component`. `componentIn` reads its value. */
 export function ComponentSelect({ chosen }: { chosen?: ComponentRef }): ReactNode {
@@ -10,10 +10,13 @@ export function ComponentSelect({ chosen }: { chosen?: ComponentRef }): ReactNod
     ({ type, id, name = id }) => [valueOfOne({ type, id }), type === "agent" ? name : `${name} (${type})`] as const,
   );
   return (
-    <div className="field">
-      <span>Agent</span>
-      <Select label="Agent" name="component" required options={options} defaultValue={chosen && valueOfOne(chosen)} />
-    </div>
+    <SelectField
+      label="Agent"
+      name="component"
+      required
+      options={options}
+      defaultValue={chosen && valueOfOne(chosen)}
+    />
   );
 }
 

@@ -68,3 +68,21 @@ export function Select({ label, options, onChange, ...rest }: SelectProps): Reac
     </select>
   );
 }
+
+export function TextField({ label, ...textarea }: { label: string } & ComponentProps<"textarea">): ReactNode {
+  return (
+    <div className="field">
+      <span>{label}</span>
+      <textarea aria-label={label} rows={4} {...textarea} />
+    </div>
+  );
+}
+
+export function SelectField(props: SelectProps): ReactNode {
+  return (
+    <div className="field">
+      <span>{props.label}</span>
+      <Select {...props} />
+    </div>
+  );
+}

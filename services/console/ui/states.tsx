@@ -14,11 +14,20 @@ export function Loading(): ReactNode {
   );
 }
 
-export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
+export function Empty({
+  title,
+  action,
+  children,
+}: {
+  title: string;
+  action?: ReactNode;
+  children?: ReactNode;
+}): ReactNode {
   return (
     <div className="state">
       <h2>{title}</h2>
       <p>{children}</p>
+      {action}
     </div>
   );
 }
