@@ -17,6 +17,9 @@ import type { UpkeepParts } from "./parts.js";
 import { isMostlyDead, measureUse, type PackUse, replacePacks, rewritePacks } from "./rewrite.js";
 
 const PAUSE_MS = 250;
+/** A session whose turns follow each other more closely than this is left alone, until it lists so many packs. */
+const REST_MS = 1000;
+const MAX_PACKS_IN_A_RUSH = 16;
 const MAX_WAITING_SESSIONS = 10_000;
 /** Packs that a list gains before it is compacted. A compaction walks the whole tree, so a large one waits for more. */
 const MIN_NEW_PACKS = 5;
@@ -33,10 +36,11 @@ export interface Compactor extends Loop {
 }
 
 export function startCompactor(parts: UpkeepParts): Compactor {
-  const newest = new Map<string, string>();
+  const newest = new Map<string, { checkpoint: string; dueAt: number }>();
   const drain = async (): Promise<void> => {
     for (const session_id of [...newest.keys()]) {
-      const checkpoint = newest.get(session_id) as string;
+      const { checkpoint = "", dueAt = 0 } = newest.get(session_id) ?? {};
+      if (dueAt > performance.now()) continue;
       newest.delete(session_id);
       if (parts.signal.aborted) return;
       await compactIfDue(parts, session_id, checkpoint).catch((error: unknown) => {
@@ -47,8 +51,10 @@ export function startCompactor(parts: UpkeepParts): Compactor {
   return {
     ...repeat(PAUSE_MS, drain, () => {}),
     consider: (sessionId, location) => {
-      if (location.packs.length > MIN_NEW_PACKS && newest.size < MAX_WAITING_SESSIONS)
-        newest.set(sessionId, location.id);
+      const { id, packs } = location;
+      const dueAt = packs.length < MAX_PACKS_IN_A_RUSH ? performance.now() + REST_MS : 0;
+      if (packs.length > MIN_NEW_PACKS && newest.size < MAX_WAITING_SESSIONS)
+        newest.set(sessionId, { checkpoint: id, dueAt });
     },
   };
 }

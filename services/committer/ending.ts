@@ -30,8 +30,14 @@ const NEEDS_CARE = Symbol("needs care");
 export async function endTurn(parts: CommitterParts, careful: InFlight, work: CommitterWork): Promise<void> {
   const { tables, bus, handOver, log, guard } = parts;
   const end = (manner: Manner) =>
-    tables.transact({ ...work, alone: manner !== "plain" }, (session, rows) =>
-      decideAndRecord(session, rows, work, manner),
+    tables.transact(
+      { ...work, alone: manner !== "plain" },
+      (session, rows) => decideAndRecord(session, rows, work, manner),
+      (rows) =>
+        Promise.all([
+          work.type === "checkpoint.verified" && rows.isIntact(work.checkpoint),
+          rows.readRunSoFar(work.run_id),
+        ]),
     );
   const endWithCare = () =>
     guard?.run(work.run_id, (isSetAside) => end(isSetAside ? "set aside" : "careful")) ?? end("careful");

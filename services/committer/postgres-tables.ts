@@ -131,23 +131,33 @@ function spendRows(tx: Transaction, day: number, groups: string[]): Pick<OutputR
   };
 }
 
+/** One decision reads each of these once, perhaps ahead of its work. */
+function once<Value>(read: (key: string) => Promise<Value>): (key: string) => Promise<Value> {
+  const reads = new Map<string, Promise<Value>>();
+  return (key) => {
+    const reading = reads.get(key) ?? read(key);
+    reads.set(key, reading);
+    return reading;
+  };
+}
+
 function endingRows(tx: Transaction, writes: Writes): EndingRows {
   return {
     ...streamRows(writes),
-    isIntact: async (checkpoint) => (await holdCheckpoint(tx, checkpoint)) !== undefined,
+    isIntact: once(async (checkpoint) => (await holdCheckpoint(tx, checkpoint)) !== undefined),
     readOpenRuns: async (sessionId) =>
       (await tx.query<OpenRunRow>(`${OPEN_RUNS} where session_id = $1`, [sessionId])).map(openRun),
 
-    readCursor: async (runId) => {
+    readCursor: once(async (runId) => {
       const { cursor } = await tx.queryShared<{ cursor: Cursor | null }>(
         `select (select row_to_json(c) from run_cursors c where run_id = wanted.id) as cursor
          from unnest($1::text[]) with ordinality as wanted (id, place) order by place`,
         [runId],
       );
       return cursor ?? startOfStream();
-    },
+    }),
 
-    readRunSoFar: async (runId) => {
+    readRunSoFar: once(async (runId) => {
       type Row = { request: Buffer; cursor: Cursor | null; usage: Usage; events: RunEvent[] | null };
       const { request, cursor, usage, events } = await tx.queryShared<Row>(
         `select (select request from admissions where run_id = wanted.id),
@@ -162,7 +172,7 @@ function endingRows(tx: Transaction, writes: Writes): EndingRows {
         [runId],
       );
       return { request: decodeRequest(request), cursor: cursor ?? startOfStream(), usage, events: events ?? undefined };
-    },
+    }),
 
     readStandingEvents: (runId) => readStandingEvents(tx, runId),
 

@@ -4,15 +4,22 @@
  */
 import type { AttemptStart, StartReply } from "../../schemas/internal.js";
 import { callLine } from "../../shared/session/going-on.js";
+import type { LockedSession } from "../../shared/session/ledger.js";
 import { findTurn, holdsLease, leaseStanding } from "../../shared/session/state.js";
-import { type CommitterParts, publishRunEvents } from "./parts.js";
+import { type CommitterParts, type Outgoing, publishRunEvents } from "./parts.js";
 import { RunStream } from "./run-stream.js";
+import type { EndingRows } from "./tables.js";
+
+interface Recorded {
+  readonly calls_since?: string[];
+  readonly outgoing?: Outgoing;
+}
 
 export async function startAttempt(
   { tables, bus, handOver }: CommitterParts,
   { session_id, run_id, epoch, generation, resumed, model, model_provider }: AttemptStart,
 ): Promise<StartReply> {
-  const { locked, result } = await tables.transact({ session_id, run_id }, async (locked, rows) => {
+  const record = async (locked: LockedSession, rows: EndingRows): Promise<Recorded> => {
     const events = locked.apply({ type: "start", run_id, epoch, generation, resumed }, run_id);
     const turn = findTurn(locked.session, run_id);
     if (!holdsLease(turn, epoch)) return {};
@@ -28,7 +35,8 @@ export async function startAttempt(
     else stream.start({ model, model_provider, attempt: turn.attempts });
     rows.addEvents(stream.events, new Map([[run_id, cursor]]));
     return { calls_since, outgoing: { events: stream.events, encoding: turn.encoding } };
-  });
+  };
+  const { locked, result } = await tables.transact({ session_id, run_id }, record, (rows) => rows.readCursor(run_id));
   if (result.outgoing) publishRunEvents(bus, result.outgoing);
   handOver.afterCommit(locked);
   return { ...leaseStanding(findTurn(locked.session, run_id), epoch), calls_since: result.calls_since };

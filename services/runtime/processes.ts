@@ -7,6 +7,9 @@ import type { ByteString } from "../../shared/checkpoint/tree.js";
 const SETTLE_LIMIT_MS = 10_000;
 const FREEZE_LIMIT_MS = 500;
 
+/** These write no file, and are never taken for something that a turn has left running. */
+export const partsOfRuntime = new Set([process.pid]);
+
 export interface Process {
   readonly pid: number;
   readonly parent: number;
@@ -48,7 +51,7 @@ function listProcesses(): Process[] {
   return readdirSync("/proc").flatMap((entry) => {
     const pid = Number(entry);
     // Process 1 only reaps orphans, and one that we may not signal belongs to the provider.
-    if (!(pid > 1) || pid === process.pid || !signal(pid, 0)) return [];
+    if (!(pid > 1) || partsOfRuntime.has(pid) || !signal(pid, 0)) return [];
     const [, name = "", state = "", parent, session, threads] =
       /^\d+ \((.*)\) (\S) (\d+) \S+ (\d+)(?: \S+){13} (\d+)/s.exec(readProc(pid, "stat")) ?? [];
     // A process whose first thread has ended shows as a zombie while its other threads run on.

@@ -157,6 +157,14 @@ export function postgresTables(db: Database, { queue, postgres }: Settings): Sch
       return db.query("select session_id, run_id from turns order by drive_at, fair_rank");
     },
 
+    isAnythingDue: async () => {
+      const due = await db.query(
+        `select where (select now_ms()) >= least((select min(least(deadline_at, lease_expires_at)) from turns),
+           (select min(drive_at) from turns), (select min(due_at) from event_outbox))`,
+      );
+      return due.length > 0;
+    },
+
     overdue: (limit) =>
       db.query(
         `select session_id, run_id, lease_expires_at as lease_expired_at,

@@ -10,6 +10,9 @@ const REDRIVE_BATCH = 256;
 export async function sweepOnce(parts: SchedulerParts): Promise<void> {
   const { tables, handOver, log } = parts;
   await tables.clock.look((step) => retimeTurns(parts, step));
+  const published = handOver.takePublished();
+  if (published.length > 0) await tables.clearOutbox(published);
+  if ((await tables.isAnythingDue?.()) === false) return;
   for (const { session_id, run_id, has_worker, lease_expired_at } of await tables.overdue(EXPIRY_BATCH)) {
     try {
       const { locked } = await tables.transact({ session_id, run_id }, async (session) =>
@@ -24,8 +27,6 @@ export async function sweepOnce(parts: SchedulerParts): Promise<void> {
     }
   }
   for (const stalled of await tables.takeStalled(REDRIVE_BATCH)) handOver.pass(stalled, stalled.now);
-  const published = handOver.takePublished();
-  if (published.length > 0) await tables.clearOutbox(published);
   for (const event of await tables.takeUnpublished(REDRIVE_BATCH)) handOver.publish(event);
 }
 

@@ -85,6 +85,8 @@ export interface SchedulerTables extends Ledger<SchedulerRows> {
   readonly clock: ClockWatch;
   /** After a step back: brings in every lease, heartbeat and repeat, and lists all turns, with the heads first. */
   shortenWaits(): Promise<Array<{ session_id: string; run_id: string }>>;
+  /** Whether any of the next three would find something. One look spares an idle scheduler the three. */
+  isAnythingDue?(): Promise<boolean>;
   /** Turns whose deadline or lease has run out, oldest first. */
   overdue(
     limit: number,

@@ -79,7 +79,10 @@ export class Transaction implements Queryable, Shareable, Writes {
     const socket = this.client.connection.stream;
     if (socket.writableCorked) return;
     socket.cork();
-    process.nextTick(() => socket.uncork());
+    process.nextTick(() => {
+      this.shared.flush();
+      socket.uncork();
+    });
   }
 
   async finish(): Promise<void> {

@@ -1,6 +1,9 @@
 /**
  * Decisions about different sessions that come while a transaction is under way share the next one. So an idle service
  * adds no wait, and a busy one spends its round trips and its sync on many turns at once.
+ *
+ * A transaction costs far more processor time than one more member does. So if others are waiting when a group ends,
+ * they wait for as long again as it took. That is little on a quiet machine, and gathers more the busier it is.
  */
 const MAX_GROUP = 32;
 /** A group that takes longer than this no longer holds up the next. */
@@ -60,7 +63,13 @@ export class Groups<Item extends Member> {
       this.startSoon();
     };
     const patience = setTimeout(makeWay, PATIENCE_MS);
-    void this.count("groups", this.run([...group.values()])).then(makeWay);
+    const startedAt = performance.now();
+    void this.count("groups", this.run([...group.values()])).then(() => {
+      const hasCompany = this.waiting.some(({ key }) => !group.has(key));
+      if (!hasCompany || this.leading !== group || this.waiting.length >= MAX_GROUP) return makeWay();
+      clearTimeout(patience);
+      setTimeout(makeWay, Math.min(performance.now() - startedAt, PATIENCE_MS));
+    });
   }
 
   private async count(kind: "groups" | "loners", transaction: Promise<void>): Promise<void> {

@@ -2,7 +2,7 @@
 import pg from "pg";
 import type { QueueSettings } from "../../schemas/settings/queue.js";
 import { type Deferred, deferred } from "../base/async.js";
-import type { Ledger, LockedSession, Target } from "../session/ledger.js";
+import type { Ledger, LockedSession, ReadAhead, Target } from "../session/ledger.js";
 import type { Database, Transaction, Writes } from "./database.js";
 import { Groups, type Member } from "./group-commit.js";
 import { appendEvents, lockSessions } from "./session-rows.js";
@@ -26,6 +26,7 @@ interface Decision<Rows> extends Member {
   readonly waitedMs: number;
   readonly target: Target;
   readonly work: (locked: LockedSession, rows: Rows) => Promise<unknown>;
+  readonly readAhead: ReadAhead<Rows> | undefined;
   readonly outcome: Deferred<Outcome>;
 }
 
@@ -55,24 +56,27 @@ export function sessionLedger<Rows>(
 
     const decideAll = async (tx: Transaction): Promise<Map<Decision<Rows>, Outcome>> => {
       const targets = group.map(({ target }) => target);
-      const sessions = await lockSessions(tx, targets);
+      const locking = lockSessions(tx, targets);
       const rowsOf = rowsIn(tx);
       const changed = new Map<Decision<Rows>, Outcome>();
       const writes: Array<() => void> = [];
-      const decide = async (decision: Decision<Rows>, locked: LockedSession | undefined): Promise<void> => {
-        if (!locked) return askAgain(leave(decision));
+      const decide = async (decision: Decision<Rows>, at: number): Promise<void> => {
         const own: Array<() => void> = [];
         const rows = rowsOf({
           write: (sql, values) => void own.push(() => tx.write(sql, values)),
           writeShared: (sql, values) => void own.push(() => tx.writeShared(sql, values)),
         });
+        // Postgres runs these after it has taken the locks. If the work wants one that has failed, it hears so then.
+        decision.readAhead?.(rows).catch(() => {});
+        const locked = (await locking)[at];
+        if (!locked) return askAgain(leave(decision));
         const outcome = { locked, result: await decision.work(locked, rows) };
         if (locked.events.length === 0) return leave(decision).outcome.resolve(outcome);
         changed.set(decision, outcome);
         writes.push(...own);
       };
       await Promise.all(
-        group.map((decision, at) => decide(decision, sessions[at]).catch((error: unknown) => fail(decision, error))),
+        group.map((decision, at) => decide(decision, at).catch((error: unknown) => fail(decision, error))),
       );
 
       for (const write of writes) write();
@@ -97,9 +101,14 @@ export function sessionLedger<Rows>(
   };
 
   return {
-    transact: <Result>(target: Target, work: (locked: LockedSession, rows: Rows) => Promise<Result>) => {
+    transact: <Result>(
+      target: Target,
+      work: (locked: LockedSession, rows: Rows) => Promise<Result>,
+      readAhead?: ReadAhead<Rows>,
+    ) => {
       const outcome = deferred<Outcome>();
-      groups.add({ key: target.session_id, isAlone: target.alone ?? false, waitedMs: 0, target, work, outcome });
+      const { session_id: key, alone: isAlone = false } = target;
+      groups.add({ key, isAlone, waitedMs: 0, target, work, readAhead, outcome });
       return outcome.promise as Promise<Outcome<Result>>;
     },
   };

@@ -40,6 +40,9 @@ export interface Target {
   readonly alone?: boolean;
 }
 
+/** Starts reads that the work is going to ask for, so that they share the lock's round trip. A ledger may ignore it. */
+export type ReadAhead<Rows> = (rows: Rows) => Promise<unknown>;
+
 export interface Ledger<Rows> {
   /**
    * Runs `work` under the session's lock. Its events and the rows that follow from them commit together, or not at
@@ -48,5 +51,6 @@ export interface Ledger<Rows> {
   transact<Result>(
     target: Target,
     work: (locked: LockedSession, rows: Rows) => Promise<Result>,
+    readAhead?: ReadAhead<Rows>,
   ): Promise<{ locked: LockedSession; result: Result }>;
 }

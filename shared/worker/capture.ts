@@ -62,7 +62,7 @@ export async function captureComputer(
   const limits = checkpointLimits(agent);
   const origin = originOf(lease.session_id, lease.epoch, serial);
   const mid_turn = serial !== undefined;
-  const stream = computer.ask({ op: "capture", ...order, mid_turn, origin, exclude: agent.exclude, limits });
+  const stream = computer.askOnly({ op: "capture", ...order, mid_turn, origin, exclude: agent.exclude, limits });
   const packs = new PackWriter(store);
   const allowance = new Allowance(limits);
 

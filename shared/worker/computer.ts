@@ -51,8 +51,13 @@ export class Computer {
     return stream;
   }
 
+  /** As `ask`, if nothing follows the request. Its end goes with it, which spares the computer a wake-up. */
+  askOnly(request: RuntimeRequest): Duplex {
+    return this.ask(request).end();
+  }
+
   async checkProtocol(): Promise<void> {
-    const stream = this.ask({ op: "hello" });
+    const stream = this.askOnly({ op: "hello" });
     const { protocol } = await receive(stream, Hello, 1024);
     finish(stream);
     if (protocol === RUNTIME_PROTOCOL) return;
@@ -64,7 +69,7 @@ export class Computer {
   async prepare(request: Omit<Prepare, "op">, read: ReadPack): Promise<void> {
     this.restoring = { packs: request.restore?.packs ?? [], read };
     try {
-      const stream = this.ask({ op: "prepare", ...request });
+      const stream = this.askOnly({ op: "prepare", ...request });
       await receive(stream, Prepared, 1024);
       finish(stream);
     } finally {

@@ -21,6 +21,7 @@ const MAX_NOTICES = 200;
 const ALWAYS_TOLD = new Set([STEERING_DELIVERED, "git_pushed"]);
 /** Each batch is a commit. Output that follows a batch this closely waits for company, unless somebody waits for it. */
 const BATCH_EVERY_MS = 50;
+const MAX_USAGE_WAIT_MS = 250;
 const MAX_LAG_MS = 500;
 
 /** A message or thought of the model, which a retry may take back. */
@@ -47,6 +48,7 @@ export class OutputSender {
   private notices = 0;
   private sending: Promise<void> | undefined;
   private gathering: NodeJS.Timeout | undefined;
+  private usageWait: NodeJS.Timeout | undefined;
   private flushes = 0;
 
   constructor(
@@ -55,6 +57,8 @@ export class OutputSender {
     private readonly keeper: Pick<LeaseKeeper, "lost" | "lose">,
   ) {
     this.allowance = new OutputAllowance(harnessOf(lease.plan) !== "shell");
+    // The commit of the start counts as a batch, so a short turn needs few others.
+    this.gather();
   }
 
   /** For what the computer says. Resolves once there is room for more. */
@@ -115,9 +119,10 @@ export class OutputSender {
     return bytes;
   }
 
-  /** It goes with the next batch. */
+  /** It goes with the next batch, which the answer that it counts is about to bring. If none comes, it goes alone. */
   addUsage(usage: Usage, model?: string): void {
     this.usage.set(model, addUsage(this.usage.get(model) ?? NO_USAGE, usage));
+    this.usageWait ??= setTimeout(() => this.flush().catch(() => {}), MAX_USAGE_WAIT_MS);
   }
 
   /** What the run, its session and its user have spent, with all usage added so far. */
@@ -155,12 +160,9 @@ export class OutputSender {
   }
 
   private pump(): void {
-    if (this.sending || !this.hasWork || (this.gathering && this.flushes === 0)) return;
-    clearTimeout(this.gathering);
-    this.gathering = setTimeout(() => {
-      this.gathering = undefined;
-      this.pump();
-    }, BATCH_EVERY_MS);
+    if (this.sending || !this.hasWork) return;
+    if (this.flushes === 0 && (this.gathering || this.queue.length === 0)) return;
+    this.gather();
     this.sending = this.sendBatch()
       .catch(() => {})
       .then(() => {
@@ -169,10 +171,22 @@ export class OutputSender {
       });
   }
 
+  private gather(): void {
+    clearTimeout(this.gathering);
+    this.gathering = setTimeout(() => {
+      this.gathering = undefined;
+      this.pump();
+    }, BATCH_EVERY_MS);
+  }
+
   private async sendBatch(): Promise<void> {
     const { session_id, run_id, epoch } = this.lease;
     const [model, usage = null] = [...this.usage][0] ?? [];
     this.usage.delete(model);
+    if (this.usage.size === 0) {
+      clearTimeout(this.usageWait);
+      this.usageWait = undefined;
+    }
     const want_spend = this.wantsSpend && this.usage.size === 0;
     const batch: OutputBatch = {
       type: "output.batch",

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { NO_USAGE } from "../../shared/proxy/usage.js";
 import { OutputSender } from "../../shared/worker/output-sender.js";
 
 beforeEach(() => void vi.useFakeTimers());
@@ -23,8 +24,9 @@ function openSender() {
   return { sender, sent, say };
 }
 
-test("the first output goes at once, and what follows it closely goes together, unasked", async () => {
+test("output after a lull goes at once, and what follows it closely goes together, unasked", async () => {
   const { sent, say } = openSender();
+  await vi.advanceTimersByTimeAsync(50);
   await say("a", 10);
   await say("b", 10);
   expect(sent).toEqual(["a"]);
@@ -36,7 +38,21 @@ test("the first output goes at once, and what follows it closely goes together, 
 test("whoever waits for output to be stored does not wait for the clock", async () => {
   const { sender, sent, say } = openSender();
   await say("a", 0);
+  await sender.flush();
   await say("b", 0);
   await sender.flush();
   expect(sent).toEqual(["a", "b"]);
+});
+
+test("the first moments of a turn share a commit, and usage waits a little for output", async () => {
+  const { sender, sent, say } = openSender();
+  await say("a", 10);
+  await say("b", 50);
+  sender.addUsage(NO_USAGE);
+  await vi.advanceTimersByTimeAsync(200);
+  await say("c", 1000);
+  expect(sent).toEqual(["ab", "c"]);
+  sender.addUsage(NO_USAGE);
+  await vi.advanceTimersByTimeAsync(250);
+  expect(sent).toEqual(["ab", "c", ""]);
 });

@@ -37,6 +37,20 @@ test.each(["claude", "codex"])(
   },
 );
 
+test("scripts share a launcher, which gives each its own pipes and tells how it ended", async () => {
+  const session = newId();
+  const say = async (script) => (await deployment.complete("shell", session, script)).content;
+  const parent = "pkill python; cat /proc/$PPID/comm > /dev/stdout; echo $PPID; yes | head -1; test ! -e /dev/fd/3";
+  const first = await say(parent);
+  expect(first).toMatch(/^launcher\n\d+\ny\n$/);
+  await say("(sleep 0.01; yes) & echo left");
+  expect(await say(parent)).toBe(first);
+  expect(await deployment.run("shell", session, "kill -USR1 $$")).toMatchObject({
+    error_type: "command_failed",
+    content: "The script was ended by SIGUSR1.",
+  });
+});
+
 test("the next turn goes to the worker that has the computer", async () => {
   const others = await Promise.all([deployment.start("sandbox-local"), deployment.start("sandbox-local")]);
   onTestFinished(() => Promise.all(others.map((other) => other.stop())));

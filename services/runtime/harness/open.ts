@@ -1,6 +1,7 @@
 import type { TakeTurn } from "../../../schemas/frames.js";
 import type { HarnessName } from "../../../schemas/harnesses.js";
 import { TurnFailure } from "../../../shared/base/errors.js";
+import { dismissLauncher } from "../launcher.js";
 import { claude } from "./claude/index.js";
 import { codex } from "./codex/index.js";
 import type { Environment } from "./environment.js";
@@ -18,7 +19,7 @@ export function mayStartAhead(agent: TakeTurn["agent"]): boolean {
 }
 
 /** Starts the agent's harness on its conversation, or on a new one where it has none. */
-export function openHarness(request: TakeTurn, environment: Environment): Promise<Harness> {
+export async function openHarness(request: TakeTurn, environment: Environment): Promise<Harness> {
   const { agent, agent_id, conversation } = request;
   if (conversation && conversation.harness !== agent.harness) {
     throw new TurnFailure(
@@ -29,5 +30,6 @@ export function openHarness(request: TakeTurn, environment: Environment): Promis
   }
   const driver = drivers[agent.harness];
   if (!driver) throw new TurnFailure("harness_failed", `This computer has no ${agent.harness} harness.`);
+  await dismissLauncher();
   return driver.open(request, environment);
 }

@@ -1,5 +1,3 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { Readable } from "node:stream";
 import { setImmediate as nextLoop } from "node:timers/promises";
@@ -7,6 +5,7 @@ import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
 import { TurnFailure } from "../../../shared/base/errors.js";
 import { Tail } from "../../../shared/base/tail.js";
+import { launch } from "../launcher.js";
 import type { Environment } from "./environment.js";
 import type { TurnIo, TurnOutcome, TurnPrompt } from "./harness.js";
 import { workingFolder } from "./working-folder.js";
@@ -20,13 +19,11 @@ const MAX_BYTES_AFTER_EXIT = MiB;
 export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Environment): Promise<TurnOutcome> {
   writeFileSync(SCRIPT, prompt.message);
   const env = { ...environment, TURNKEEP_ATTACHMENTS: prompt.attachments.map(({ path }) => path).join("\n") };
-  // In a process group of its own, so that a script's `kill 0` does not reach the runtime.
-  const bash = spawn("bash", [SCRIPT], { cwd: workingFolder(), env, detached: true });
-  const exit = once(bash, "exit") as Promise<[number | null, string | null]>;
+  const bash = await launch({ command: "bash", argument: SCRIPT, cwd: workingFolder(), env });
   const errors = new Tail(bash.stderr);
   bash.stdin.on("error", () => {});
   Readable.from(prompt.stdin)
-    .on("error", () => bash.kill("SIGKILL"))
+    .on("error", () => bash.kill())
     .pipe(bash.stdin);
 
   let heard = 0;
@@ -38,7 +35,7 @@ export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Env
     sending.catch(() => {});
   });
 
-  const [code, signal] = await exit;
+  const [code, signal] = await bash.exit;
   // A job left in the background keeps the pipe open, so read until it is empty, not until it closes.
   for (let before = -1, limit = heard + MAX_BYTES_AFTER_EXIT; heard !== before && heard < limit; ) {
     before = heard;

@@ -9,6 +9,8 @@ import { claimDue, drive, retimeFirings, settle } from "./runs.js";
 
 const TICK_MS = 500;
 const MAX_SENDING = 64;
+const ANY_WORK = `select where exists (select from firings where due_at is not null)
+  or exists (select from schedules where next_run_at <= (select now_ms()))`;
 
 /** Every scheduler does all of this. */
 export function runSchedules({ db, bus, deployment, report }: Connections): Loop {
@@ -17,6 +19,7 @@ export function runSchedules({ db, bus, deployment, report }: Connections): Loop
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const tick = async (): Promise<void> => {
+    if ((await db.query(ANY_WORK)).length === 0) return;
     await settle(parts);
     await fireDue(db, parts.secret);
     for (const firing of await claimDue(parts, MAX_SENDING - sending.size))

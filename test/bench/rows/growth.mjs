@@ -33,7 +33,7 @@ for i in range(${count}):
     os.makedirs(f'{i // 2000}/{i // 40}', exist_ok=True)
     open(f'{i // 2000}/{i // 40}/{i}.txt', 'w').write(f'file {i} ' * 40)"`);
     const warm = await medianOf(7, () => timed(() => run("echo line >> notes.txt")));
-    const peakMiB = Number((await run("awk '/VmHWM/ {print $2}' /proc/$PPID/status")).content) / 1024;
+    const peakMiB = Number((await run("awk '/VmHWM/ {print $2}' /proc/$(pgrep -nx node)/status")).content) / 1024;
     await dropComputer(`files${count}`);
     const cold = await timed(() => run("true"));
     const per = 1000 / count;
