@@ -1,10 +1,10 @@
-// A repository with a submodule and LFS files, on a real git host.
+// A repository with a submodule and LFS files, on a real git host, in the default image.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { useDeployment } from "../support/deployment.js";
 import { startGitea } from "../support/gitea.js";
 import { newId } from "../support/http.js";
 import { hasProgram } from "../support/needs.js";
-import { commit, newMachine } from "./support.js";
+import { commit, newMachine, useResidentCli } from "./support.js";
 
 describe.runIf(hasProgram("gitea") && hasProgram("git-lfs"))("submodules and LFS", () => {
   let [gitea, token, url, machine] = [];
@@ -12,13 +12,15 @@ describe.runIf(hasProgram("gitea") && hasProgram("git-lfs"))("submodules and LFS
     gitea = await startGitea();
     ({ token } = await gitea.makeUser("dev"));
     const agents = { shell: { harness: "shell", upstreams: ["code"] }, offline: { harness: "shell" } };
-    return { settings: { upstreams: { code: { kind: "git", url: gitea.url, token } }, agents } };
+    const code = { kind: "git", forge: "gitea", url: gitea.url, token };
+    return { provider: "docker", settings: { upstreams: { code }, agents } };
   });
+  const resident = useResidentCli();
   afterAll(() => gitea?.stop());
   beforeAll(async () => {
     for (const name of ["app", "library"]) await gitea.makeRepository("dev", name, { auto_init: false });
     url = `${gitea.url}/dev/app.git`;
-    machine = newMachine(deployment);
+    machine = newMachine(deployment, {}, resident);
     const push = (name) => `git remote add origin ${gitea.url}/dev/${name}.git; git push -q origin main`;
     const signIn = `git config --global credential.helper '!printf "username=dev\\npassword=${token}\\n"; :'`;
     machine.folder(
@@ -36,7 +38,7 @@ describe.runIf(hasProgram("gitea") && hasProgram("git-lfs"))("submodules and LFS
   const WORK = "echo agent >> lib/code; echo new bytes > model.bin";
   const clone = () => machine.folder(newId(), `git clone -q --recurse-submodules -b next ${url} .`);
 
-  test("--repo brings them whole, the patch holds the edits only, and it applies to my own clone", async () => {
+  test("--repo brings them whole, the patch holds the edits only, it applies to my own clone, and it is published", async () => {
     const { cli } = machine.folder("nothing");
     const session = newId();
     const ran = await cli(0, "run", "--repo", url, "--ref", "next", "-s", session, "-a", "shell", `${LOOK}; ${WORK}`);
@@ -45,6 +47,20 @@ describe.runIf(hasProgram("gitea") && hasProgram("git-lfs"))("submodules and LFS
     mine.sh("sed -i s/^1$/mine/ lib/code");
     expect((await mine.cli(0, "apply", "--dir", ".", "-s", session)).stdout).toBe("M lib/code\nM model.bin\n");
     expect(mine.sh("grep '[a-z]' lib/code; cat model.bin")).toBe("mine\nagent\nnew bytes\n");
+
+    const published = await cli(0, "publish", "--branch", "work");
+    expect(published).toMatchObject({
+      stdout: `${gitea.url}/dev/app/pulls/1\n`,
+      stderr: expect.stringContaining("not published: `lib`"),
+    });
+    const theirs = machine.folder(newId(), `git clone -q -b work ${url} .; echo their bytes > their.bin`);
+    theirs.sh(`${commit("theirs")}; git push -q`);
+    await deployment.dropComputer(session);
+    await deployment.complete("shell", session, "echo last bytes > last.bin");
+    await cli(0, "publish");
+    const bytes = "last bytes\nnew bytes\ntheir bytes\n";
+    expect(theirs.sh("git pull -q; git lfs ls-files -n; cat *.bin")).toBe(`last.bin\nmodel.bin\ntheir.bin\n${bytes}`);
+    expect((await deployment.complete("shell", session, "cat *.bin")).content).toBe(bytes);
   });
 
   test("--dir brings them whole; the agent can push, and its LFS files come back on a branch", async () => {
@@ -56,7 +72,8 @@ describe.runIf(hasProgram("gitea") && hasProgram("git-lfs"))("submodules and LFS
     expect(sh("git checkout -q theirs; git lfs ls-files -n; cat *.bin")).toBe(
       "later.bin\nmodel.bin\nlater bytes\nnew bytes\n",
     );
-    expect(machine.folder(newId()).sh(`git clone -q -b pushed ${url} .; cat model.bin`)).toBe("new bytes\n");
+    await cli(0, "publish", "--branch", "pushed");
+    expect(machine.folder(newId()).sh(`git clone -q -b pushed ${url} .; cat *.bin`)).toBe("later bytes\nnew bytes\n");
   });
 
   test("a submodule that the agent checks out does not join the patch", async () => {

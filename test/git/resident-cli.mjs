@@ -8,7 +8,7 @@ let [count, said] = [0, {}];
 
 for (const name of ["stdout", "stderr"]) {
   process[name].setMaxListeners(0).write = (text, ...rest) => {
-    said[name] += text;
+    said[name] += Buffer.from(text).toString();
     queueMicrotask(() => rest.findLast((each) => typeof each === "function")?.());
     return true;
   };

@@ -41,6 +41,16 @@ ISSUE_INDEXER_TYPE = db
 LEVEL = Warn
 `;
 
+/**
+ * Git's hooks call Gitea by this name, three times for each push, and each start costs a quarter of a second. Those
+ * calls are left out that have nothing to do: all for a push of Gitea's own, and the `update` hook, which only guards
+ * pull requests' refs.
+ */
+const launcher = (binary) => `#!/bin/bash
+if [ "$1" = hook ] && [[ $GITEA_INTERNAL_PUSH = true || " $* " = *" update "* ]] && [[ $* != *proc-receive* ]]; then exit; fi
+exec -a "$0" ${binary} "$@"
+`;
+
 /** Guard the suite with `hasProgram("gitea")`. `moreSettings` is added to its app.ini. */
 export async function startGitea(moreSettings = "") {
   const folder = mkdtempSync(join(tmpdir(), "turnkeep-gitea-"));
@@ -49,7 +59,8 @@ export async function startGitea(moreSettings = "") {
   // Gitea refuses to run as root, and another user may not be able to reach the folder where it is installed.
   const options = { cwd: folder, ...(process.getuid() === 0 && { uid: NOBODY, gid: NOBODY }) };
   const [program, settings] = [join(folder, "gitea"), join(folder, "app.ini")];
-  copyFileSync(findProgram("gitea"), program);
+  copyFileSync(findProgram("gitea"), `${program}-binary`);
+  writeFileSync(program, launcher(`${program}-binary`), { mode: 0o755 });
   writeFileSync(settings, configuration(folder, port) + moreSettings);
   if (options.uid) for (const path of [folder, settings]) chownSync(path, NOBODY, NOBODY);
   const command = [`HOME=${folder}`, "USER=git", program, "--config", settings];
