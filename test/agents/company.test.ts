@@ -3,9 +3,11 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { node22 } from "../../scripts/testbed/programs.mjs";
 import { CORE_SERVICES, useDeployment } from "../support/deployment.js";
 import { collect, newId } from "../support/http.js";
 import { MADE_UP_KEYS } from "../support/model.js";
+import { hasProgram } from "../support/needs.js";
 import { listenToNats, rowsText, spellings, storedText } from "./search.js";
 import {
   companyAuthority,
@@ -57,10 +59,11 @@ const servers = {
   ),
   nearGit: await serve(repositories),
   open: await serve(() => ({ body: "open to all" })),
+  web: await serve(() => ({ body: "over https" }), "web.acme.test"),
   closed: await serve(() => ({ body: "not for agents" })),
 };
 const proxy = await companyProxy(
-  Object.fromEntries(["git", "npm", "pypi"].map((name) => [`${name}.acme.test:443`, servers[name].port])),
+  Object.fromEntries(["git", "npm", "pypi", "web"].map((name) => [`${name}.acme.test:443`, servers[name].port])),
 );
 afterAll(() => {
   for (const server of [...Object.values(servers), proxy]) server.stop();
@@ -84,6 +87,7 @@ const deployment = useDeployment({
       claude: { harness: "claude", ...access },
       codex: { harness: "codex", ...access },
       shell: { harness: "shell", ...access },
+      modern: { harness: "shell", provider: "local", upstreams: ["npm"], allowed_hosts: ["web.acme.test"] },
       confined: { harness: "codex", sandbox_mode: "workspace-write" },
       visitor: { harness: "shell", upstreams: ["mirror", "scoped"], allowed_hosts: [`127.0.0.1:${servers.open.port}`] },
     },
@@ -138,6 +142,26 @@ test("Node is told to use the proxy, and keeps all its warnings but the one abou
   const { content } = await script("shell", `node -p '${program}' 2>&1`);
   expect([content[0], content.match(/\[.*\]/g)]).toEqual(["1", ["[OWN]"]]);
 });
+
+test.runIf(hasProgram("micromamba"))(
+  "Node 22's fetch works unconfigured, and git's upkeep leaves nothing",
+  async () => {
+    const worker = await deployment.start("sandbox-local", {}, { apart: true, node: node22 });
+    // The worker does not read an allowed host's https, so the script itself must trust the company's authority.
+    const fetching = `for (const url of ["https://web.acme.test/", "https://npm.acme.test/private/@acme%2fadd"])
+    console.log((await (await fetch(url)).text()).slice(0, 10))`;
+    const { content, notices } = await script(
+      "modern",
+      `exec 2>&1; echo '${companyAuthority.certificate}' | cat $NODE_EXTRA_CA_CERTS - > /tmp/ca.pem
+     NODE_EXTRA_CA_CERTS=/tmp/ca.pem node --input-type=module -e '${fetching}'
+     git init -q -b main; git config gc.autoPackLimit 1; git config user.name a; git config user.email a@example.com
+     for n in 1 2 3; do git repack -q; seq $n > f; git add f; git commit -qm $n; done
+     ls .git/objects/pack/*.pack | wc -l; find .git -name 'gc.*' -o -name '*.lock' -o -name '*tmp*'`,
+    );
+    await worker.stop();
+    expect([content, notices]).toEqual(['over https\n{"name":"@\n1\n', []]);
+  },
+);
 
 describe("what is not allowed", () => {
   const visit = newId();

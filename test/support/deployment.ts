@@ -63,7 +63,7 @@ export async function startDeployment({
     const config = merge(written, own);
     const service =
       (options.apart ?? apart)
-        ? await serve(name, config, folder, options.cli)
+        ? await serve(name, config, folder, options)
         : await services[name](Settings.parse(config));
     running.push(Object.assign(service, { name }));
     return service;
@@ -119,11 +119,11 @@ export async function deleteStreams({ nats, namespace }) {
   await connection.close();
 }
 
-async function serve(name, config, folder, cli = CLI) {
+async function serve(name, config, folder, { cli = CLI, node = process.execPath }) {
   const file = join(folder, `${name}-${randomBytes(4).toString("hex")}.json`);
   writeFileSync(file, JSON.stringify(config));
   const { PATH, DOCKER_HOST } = process.env;
-  const child = spawn(process.execPath, [cli, "serve", name, "--config", file], {
+  const child = spawn(node, [cli, "serve", name, "--config", file], {
     env: { PATH, DOCKER_HOST, AWS_EC2_METADATA_DISABLED: "true" },
   });
   const exit = once(child, "exit");
