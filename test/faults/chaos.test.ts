@@ -8,7 +8,7 @@ if (!isRoot && process.env.CI) throw new Error("The chaos run needs root, to mou
 if (!isRoot) console.warn("\n*** NOT RUN: the chaos run needs root, to mount a small file system. ***\n");
 
 // The other suites share the Docker engine, so only `npm run chaos` restarts one.
-test.runIf(isRoot && hasProgram("weed")).each(stagesOf({}))(
+test.runIf(isRoot && hasProgram("weed") && hasProgram("gitea")).each(stagesOf({}))(
   "the promises hold under real faults: $name",
   { timeout: 600_000 },
   async (stage) => {

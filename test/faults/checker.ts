@@ -3,8 +3,10 @@ import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { finalStatus, hasEnded } from "../../schemas/run-events.js";
 import { fold } from "../../shared/session/evolve.js";
+import { heard, heardOnce } from "./dialogue.js";
 import type { History } from "./history.js";
-import { markOf, marksAt, marksOf, runsIn, type View, viewsOf } from "./view.js";
+import { failuresOfMachinery } from "./toll.js";
+import { isMove, markOf, marksAt, marksOf, runsIn, type View, viewsOf } from "./view.js";
 
 export const PROMISES = [
   "one writer",
@@ -26,20 +28,22 @@ export interface Breach {
 export const fileOf = (marks: string[]) => marks.map((mark) => `${mark}\n`).join("");
 export const digestOfFile = (text: string) => createHash("sha256").update(text).digest("hex");
 
-export function check(history: History): Breach[] {
+export function check(history: History, views = viewsOf(history)): Breach[] {
   const breaches: Breach[] = [];
   const executions = new Map<string, number>();
   for (const mark of history.executions) executions.set(mark, (executions.get(mark) ?? 0) + 1);
   const report = (promise: Breach["promise"], details: Iterable<string>) => {
     for (const detail of details) breaches.push({ promise, detail });
   };
-  for (const view of viewsOf(history)) {
+  for (const view of views) {
     report("one writer", oneWriter(view));
     report("all or nothing", allOrNothing(view));
     report("what commits, restores", restores(view));
     report("no silent amnesia", noAmnesia(view, history));
     report("accepted means kept", kept(view));
+    report("accepted means kept", heard(view, history));
     report("never twice by accident", neverTwice(view, executions, history));
+    report("never twice by accident", heardOnce(view, history));
     report("warm is only a shortcut", sameStart(view));
     report("work outlives its machinery", outlives(view, history));
   }
@@ -129,7 +133,7 @@ function* noAmnesia({ id, runs, restored, marks }: View, { model_calls }: Histor
 
 function* kept({ runs, unfinished }: View) {
   for (const run_id of unfinished) yield `${run_id} is stuck`;
-  for (const { run_id, session_seq, seq, steps, facts, record, stored, heard, cancel_status } of runs) {
+  for (const { run_id, session_seq, seq, steps, facts, record, stored, heard, cancel_status, answer } of runs) {
     if (session_seq === undefined) yield `${run_id} was never answered`;
     if (session_seq === undefined || unfinished.includes(run_id)) continue;
     const count = (type) => facts.filter((fact) => fact.type === type).length;
@@ -143,16 +147,12 @@ function* kept({ runs, unfinished }: View) {
     if (finals.length !== 1 || finals[0] !== stored.at(-1) || finalStatus(finals[0]) !== record.status)
       yield `${run_id}: its events do not end once, as ${record.status}`;
     if (!isDeepStrictEqual(heard.map(gist), stored.map(gist))) yield `${run_id}: its client heard other events`;
-    if (record.status === "COMPLETED" && steps > 0 && !record.content.trim() && !record.warning)
-      yield `${run_id} completed with no answer, and does not say why`;
+    if (record.status === "COMPLETED" && steps > 0 && !(answer ? record.content.includes(answer) : record.warning))
+      yield `${run_id} completed ${answer ? "without its answer" : "with no answer, and does not say why"}`;
     if (cancel_status && hasEnded(cancel_status) && cancel_status !== record.status)
       yield `${run_id} was said to be ${cancel_status}, and is ${record.status}`;
   }
 }
-
-/** A worker says this when it has handed a turn over at a cut. */
-export const isMove = (fact) =>
-  /^The (worker is being stopped|computer has reached)/.test(fact?.failure?.message ?? "");
 
 function* neverTwice({ runs }: View, executions, { model_calls }: History) {
   for (const { run_id, steps, goes_on, max_attempts, asks_at, facts, starts, attempts } of runs) {
@@ -162,7 +162,9 @@ function* neverTwice({ runs }: View, executions, { model_calls }: History) {
     if (tries > max_attempts) yield `${run_id} was tried ${tries} times, with ${max_attempts} allowed`;
 
     const sights = attempts.flatMap((attempt) => attempt.sights);
-    const approvals = facts.filter(({ type }) => type === "turn.continued").length;
+    const approvals = facts
+      .flatMap((fact) => fact.continuation?.answers ?? [])
+      .filter((answer) => answer.confirmed && !answer.user_feedback_schema).length;
     const isTold = model_calls.some((call) => call.run_id === run_id && call.is_told);
     for (let step = 1; step <= steps; step++) {
       const mark = markOf(run_id, step);
@@ -191,33 +193,10 @@ function* sameStart({ runs }: View) {
   }
 }
 
-/** Whether a run has met the rule of three interruptions in a row with no new save point. */
-export function gaveUp({ facts }) {
-  const sinceSaved = facts.slice(facts.findLastIndex(({ type }) => type === "turn.saved") + 1);
-  return sinceSaved.filter((fact) => fact.type === "turn.requeued" && fact.going_on).length >= 2;
-}
-
-/** Whether no computer came in all the starts that a run is given. */
-function hadNoComputer({ facts }) {
-  const sinceStarted = facts.slice(facts.findLastIndex(({ type }) => type === "turn.started") + 1);
-  return (
-    sinceStarted.filter((fact) => fact.type === "turn.requeued" && /^computer_/.test(fact.failure.code)).length >= 5
-  );
-}
-
-function* outlives({ runs }: View, { forgetful }: History) {
-  for (const run of runs) {
-    const { run_id, record, goes_on, starts, fails, adopts } = run;
-    if (record?.status !== "ERROR" || (starts.length > 0 && !goes_on)) continue;
-    const isItsOwn = {
-      harness_failed: fails,
-      native_state_missing: forgetful.has(run_id),
-      // Retention may have let go of what a fork or a rewind names.
-      checkpoint_damaged: adopts && adopts.save_point === undefined,
-    };
-    if (!isItsOwn[record.error_type] && !gaveUp(run) && !hadNoComputer(run))
-      yield `${run_id} failed with ${record.error_type}: ${record.content}`;
-  }
+/** A run that has met one of the two stated limits is no breach, and `tollOf` counts it. */
+function* outlives(view: View, history: History) {
+  for (const { record, limit } of failuresOfMachinery(view, history))
+    if (!limit) yield `${record.run_id} failed with ${record.error_type}: ${record.content}`;
 }
 
 function* untrusted({ sessions, forged, keys, surroundings }: History) {

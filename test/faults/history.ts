@@ -21,6 +21,14 @@ export interface ClientRun {
   max_attempts: number;
   /** The step that needs an approval. */
   asks_at?: number;
+  /** The step before which the model asks a question. */
+  questions_at?: number;
+  /** What the client answered, each time that it was asked. Each is `<run id>.chose-<number>`. */
+  choices?: string[];
+  /** Each message is `<run id>.said-<number>`. It has its `number` if it was accepted, and else `refused`. */
+  steers?: Array<{ message: string; number?: number; refused?: string }>;
+  /** Words that the model's last answer has. None if that is empty. */
+  answer?: string;
   /** For a fork or a rewind: what it starts from. */
   adopts?: { run_id: string; save_point?: number };
   /** The last run of the session that was accepted before this one was sent. */
@@ -45,20 +53,31 @@ export interface SessionHistory {
   unfinished: string[];
   /** By run id. */
   run_events: Map<string, RunEvent[]>;
-  /** What a new computer finds once all is over. `conversation` lists the runs that it remembers, if there is one. */
+  /** What a new computer finds once all is over. */
   restored: Restored;
   /** Those that should still be kept. */
   save_points?: Array<{ run_id: string; number: number; restored: Restored }>;
 }
 
-type Restored = { file: string; conversation?: string[] } | { error: string };
+/** If there is a conversation, `conversation` lists the runs that it remembers, and `steering` the messages in it. */
+type Restored = { file: string; conversation?: string[]; steering?: string[] } | { error: string };
+
+export interface ModelCall {
+  run_id: string;
+  /** The earlier runs that the model was reminded of. */
+  conversation: string[];
+  /** Whether it had been told of an interruption. */
+  is_told: boolean;
+  /** The steering messages and the answers to questions that it was sent, of whichever runs. */
+  steering: string[];
+  choices: string[];
+}
 
 export interface History {
   sessions: SessionHistory[];
   /** A step's mark for each time that it ran, as seen from outside Turnkeep. */
   executions: string[];
-  /** With the earlier runs that the model was reminded of, and whether it had been told of an interruption. */
-  model_calls: Array<{ run_id: string; conversation: string[]; is_told: boolean }>;
+  model_calls: ModelCall[];
   /** Leased writes that were taken, with the session's epoch at the time when they arrived. */
   writes: Array<{ run_id: string; epoch: number; session_epoch: number }>;
   /** Checkpoints that a computer lied about. */

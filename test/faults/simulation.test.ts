@@ -13,13 +13,15 @@ const REACHED = [
 ];
 
 test("the promises hold for 200 seeds, in which every fault fires and most runs still complete", async () => {
-  const { histories, failures, fired, endings, seen } = await runSimulation({ seeds: 200 });
+  const { histories, failures, fired, endings, seen, toll } = await runSimulation({ seeds: 200 });
   expect(failures).toEqual([]);
   expect(histories).toBe(200);
   expect(Object.keys(fired).sort()).toEqual(Object.keys(FAULTS).sort());
   expect(endings.completed).toBeGreaterThan(histories * 2);
   expect(Object.keys(seen).sort()).toEqual(REACHED);
   expect(seen.collections).toBeGreaterThan(0);
+  for (const count of ["steering_delivered", "steering_undelivered", "questions_answered", "steps_run_again"])
+    expect(toll[count], count).toBeGreaterThan(0);
 });
 
 test("the promises hold with a crash at every step", async () => {
@@ -50,6 +52,9 @@ test.each([
   ["save-before-move", "never twice by accident"],
   ["notice", "never twice by accident"],
   ["spent-approval", "never twice by accident"],
+  ["steering-close", "accepted means kept"],
+  ["steering-count", "never twice by accident"],
+  ["steering-report", "accepted means kept"],
 ])("without the %s, the checker finds a breach of: %s", async (without, promise) => {
   const { failures } = await runSimulation({ without, seeds: 2000, stopAt: promise });
   expect(failures.at(-1)?.problems).toContainEqual(expect.stringContaining(`${promise}: `));

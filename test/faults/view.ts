@@ -6,6 +6,9 @@ export const marksOf = (runId: string, steps: number) =>
   Array.from({ length: steps }, (_, at) => markOf(runId, at + 1));
 export const runsIn = (marks: string[]) => [...new Set(marks.map((mark) => mark.split(".")[0]))];
 
+/** Those of these marks, messages or choices that belong to a run. */
+export const ofRun = (runId: string, words: string[]) => words.filter((word) => word.startsWith(`${runId}.`));
+
 export type View = ReturnType<typeof viewOf>;
 
 /** A fork's session must come after the one that it was forked from. */
@@ -98,3 +101,7 @@ function startsIn({ goes_on }, facts, held) {
   }
   return starts;
 }
+
+/** A worker says this when it has handed a turn over at a cut. */
+export const isMove = (fact) =>
+  /^The (worker is being stopped|computer has reached)/.test(fact?.failure?.message ?? "");

@@ -1,3 +1,4 @@
 export async function dropComputer({ url }, sessionId) {
-  return (await fetch(`${url}/sessions/${sessionId}/computer`, { method: "DELETE" })).status === 204;
+  const address = `${url}/sessions/${encodeURIComponent(sessionId)}/computer`;
+  return (await fetch(address, { method: "DELETE" })).status === 204;
 }

@@ -1,6 +1,6 @@
 // Reads what a deployment holds once the faults are over.
 import { dropComputer } from "./computers.js";
-import { runsNamedIn } from "./load.js";
+import { runsNamedIn } from "./outside.js";
 
 /** Read before anything else is sent to the session. */
 export async function readSession({ insist }, { id, told }) {
@@ -22,7 +22,7 @@ export async function readSession({ insist }, { id, told }) {
 }
 
 /** Restores the session in a new computer of the other provider, and looks around there. */
-export async function restoreSession(cluster, { id: session_id, agent_id, usesModel }, history) {
+export async function restoreSession(cluster, { id: session_id, agent_id, usesModel }, { history, recalled }) {
   const take = async (agent, message) => {
     await dropComputer(cluster, session_id);
     const result = await cluster.overNats.run({ session_id, agent_id: agent, message });
@@ -36,7 +36,9 @@ export async function restoreSession(cluster, { id: session_id, agent_id, usesMo
       "cat marks; echo ---; env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' ' '; grep -rhIs made-up /runtime ~; true";
     const [file, ...surroundings] = (await take(other, look)).split("---\n");
     history.surroundings.push(...surroundings);
-    return { file, conversation: usesModel ? runsNamedIn(await take(agent_id, "recall")) : undefined };
+    if (!usesModel) return { file };
+    const conversation = runsNamedIn(await take(agent_id, "recall"));
+    return { file, conversation, steering: recalled.get(conversation.at(-1)) ?? [] };
   } catch (error) {
     return { error: error.message };
   }

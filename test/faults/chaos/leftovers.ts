@@ -16,6 +16,8 @@ function descriptorsOf({ pid }, pooledPorts) {
   return readdirSync(`/proc/${pid}/fd`).filter((fd) => !pooled.has(readlinkSync(`/proc/${pid}/fd/${fd}`))).length;
 }
 
+const forgePorts = (forge) => (forge ? [forge.gitea.port, Number(new URL(forge.upstream.api_url).port)] : []);
+
 export async function holdings(cluster) {
   const { nats, services, settings, postgresProxy, s3Proxy, sql } = cluster;
   const streams = await streamsOn(nats.nodes[0]);
@@ -45,7 +47,7 @@ export async function holdings(cluster) {
     "NATS connections": sum(await Promise.all(nats.nodes.map(async (node) => (await node.read("connz")).total))),
     "Postgres connections beyond the pools": Math.max(0, connections - withDatabase * settings.postgres.pool_size),
   };
-  const pooledPorts = [postgresProxy.port, s3Proxy?.port, settings.gateway.port];
+  const pooledPorts = [postgresProxy.port, s3Proxy?.port, settings.gateway.port, ...forgePorts(cluster.forge)];
   for (const [at, service] of services.entries())
     found[`descriptors of ${service.name} (${at})`] = descriptorsOf(service, pooledPorts);
   return found;

@@ -1,22 +1,44 @@
 // Which faults a run deals. There are two stages, because not every fault fits one deployment.
 import * as servers from "./server-faults.js";
-import { freezeWorker, KILLED, kill, PHASES, removeContainer, replaceWorker, restartEngine } from "./service-faults.js";
+import {
+  freezeWorker,
+  KILLED,
+  kill,
+  killPublisher,
+  PHASES,
+  removeContainer,
+  replaceWorker,
+  restartEngine,
+  rollingRestart,
+} from "./service-faults.js";
 
-const times = (count, faults) => Array.from({ length: count }, () => faults).flat();
 const killsIn = (phases) => KILLED.flatMap((kind) => phases.map((phase) => kill(kind, phase)));
 const SERVICES = ["scheduler", "committer", "checkpointer", "gateway", "sandbox-docker", "sandbox-local"];
 
-const onOneMachine = { name: "folder store, one NATS server", store: "small folder", natsNodes: 1 };
-const spreadOut = { name: "S3, three NATS servers", store: "s3", natsNodes: 3 };
+const onOneMachine = { name: "folder store, one NATS server", store: "small folder", natsNodes: 1, publishes: true };
+const spreadOut = { name: "S3, three NATS servers", store: "s3", natsNodes: 3, publishes: false };
 const s3Faults = [servers.slowS3, servers.failingS3, servers.garbledS3, servers.rottenPack];
 const cuts = [servers.cutCommit(true), servers.cutCommit(false)];
 const freezes = [freezeWorker, servers.freezePostgres, servers.freezeNats];
 const outages = [servers.restartPostgres, servers.restartNats(false), servers.restartNats(true), servers.fillStore];
 
-/** Only a slow store makes a capture long enough to aim at, so those kills are on the second stage. */
-export function stagesOf({ long = false, mayRestartEngine = false }) {
+/**
+ * A stage deals each of its faults once, and with `seconds` deals them round after round until that time has passed.
+ * Only a slow store makes a capture long enough to aim at, so those kills are on the second stage.
+ */
+export function stagesOf({ minutes = undefined, mayRestartEngine = false }) {
   const engine = mayRestartEngine ? [restartEngine] : [];
-  if (!long) {
+  const common = [
+    ...freezes,
+    replaceWorker,
+    rollingRestart,
+    killPublisher,
+    removeContainer,
+    ...cuts,
+    ...outages,
+    ...engine,
+  ];
+  if (minutes === undefined) {
     const kills = [
       kill("gateway", "queued"),
       kill("scheduler", "starting"),
@@ -24,31 +46,25 @@ export function stagesOf({ long = false, mayRestartEngine = false }) {
       kill("checkpointer", "committing"),
       kill("committer", "committing"),
     ];
-    const first = [...kills, ...freezes, replaceWorker, removeContainer, ...cuts, ...outages, ...engine];
     const second = [kill("worker", "capturing"), servers.loseLeader, ...s3Faults];
+    const short = { services: SERVICES, turnsPerFault: 1.5, seconds: 0, worker: { max_spare_computers: 0 } };
     return [
-      { ...onOneMachine, services: SERVICES, turns: 50, faults: first },
-      { ...spreadOut, services: SERVICES, turns: 24, faults: second },
+      { ...onOneMachine, ...short, faults: [...kills, ...common] },
+      { ...spreadOut, ...short, faults: second },
     ];
   }
-  const services = [...SERVICES, "scheduler", "committer", "sandbox-docker"];
-  const first = [
-    ...times(2, killsIn(PHASES.filter((phase) => phase !== "capturing"))),
-    ...times(4, freezes),
-    ...times(10, [replaceWorker, removeContainer]),
-    ...times(20, cuts),
-    ...times(4, outages),
-    ...times(2, engine),
-  ];
+  const first = [...killsIn(PHASES.filter((phase) => phase !== "capturing")), ...common, ...cuts];
   const second = [
-    ...killsIn(["capturing", "committing"]),
-    ...times(3, [servers.loseLeader]),
-    ...times(6, s3Faults),
-    ...times(8, cuts),
-    ...times(2, [freezeWorker, replaceWorker, servers.restartPostgres]),
+    ...killsIn(["capturing"]),
+    ...[freezeWorker, replaceWorker, rollingRestart, servers.restartPostgres, servers.loseLeader],
+    ...s3Faults,
+    ...cuts,
   ];
+  // Spares live twelve times as long as warm computers, and must be gone before the search for leftovers gives up.
+  const worker = { warm_computer_seconds: 2.5 };
+  const long = { services: [...SERVICES, "scheduler", "committer", "sandbox-docker"], turnsPerFault: 3, worker };
   return [
-    { ...onOneMachine, services, turns: 500, faults: first },
-    { ...spreadOut, services, turns: 250, faults: second },
+    { ...onOneMachine, ...long, seconds: minutes * 40, faults: first },
+    { ...spreadOut, ...long, seconds: minutes * 20, faults: second },
   ];
 }

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { sleep } from "../../../shared/base/async.js";
+import { computerName } from "../../../shared/worker/provider.js";
 import { pick, until } from "../cluster/waiting.js";
 
 export const AIM_MS = 15_000;
@@ -9,6 +10,9 @@ export const KILLED = ["gateway", "scheduler", "committer", "checkpointer", "wor
 export const PHASES = ["queued", "starting", "running", "capturing", "committing"];
 /** Longer than a worker waits before it records that it is capturing. */
 const SLOW_UPLOAD_MS = 600;
+
+/** For a whole session of publishing, while other faults strike. */
+const PUBLISHING_MS = 240_000;
 
 const isWorker = (service) => service.name.startsWith("sandbox-");
 
@@ -84,6 +88,37 @@ export const replaceWorker = {
   },
 };
 
+export const rollingRestart = {
+  name: "every service replaced, one after another",
+  target: KILLED,
+  strike: async ({ services }) => {
+    const before = services.map(({ pid }) => pid);
+    for (const service of services) {
+      await service.ready();
+      await service.replace();
+      await service.ready();
+    }
+    return services.every(({ pid }, at) => pid !== before[at]);
+  },
+};
+
+export const killPublisher = {
+  name: "kill -9 worker, as the forge opens its pull request",
+  target: "worker",
+  strike: async ({ services, forge, publisher }) => {
+    const worker = services.find(({ name }) => name === "sandbox-local");
+    let hasDied = false;
+    void forge.after(/^POST .*\/pulls$/, async () => {
+      hasDied = await worker.kill();
+    });
+    publisher.isWanted = true;
+    await until(() => hasDied, PUBLISHING_MS, 100);
+    publisher.isWanted = false;
+    await worker.ready();
+    return hasDied;
+  },
+};
+
 export async function hasFailedWith({ sql }, code, since, runId = null) {
   const found = await sql(
     `select from session_events where type in ('turn.requeued', 'turn.stopped') and event->'failure'->>'code' = $1
@@ -98,9 +133,15 @@ export const removeContainer = {
   target: "docker",
   strike: (cluster) =>
     until(async () => {
-      const [turn] = await cluster.sql("select session_id from turns where status = 'running' and provider = 'docker'");
-      const containers = await cluster.containers([`turnkeep.session=${turn.session_id}`]);
-      await cluster.docker.getContainer(containers.find(({ State }) => State === "running").Id).remove({ force: true });
+      const turn = pick(
+        await cluster.sql("select session_id from turns where status = 'running' and provider = 'docker'"),
+      );
+      // By its name, since one that began as a spare has no label of its session.
+      const isIts = ({ State, Labels, Names }) => {
+        const owner = { namespace: cluster.settings.namespace, deployment_id: Labels["turnkeep.deployment"] };
+        return State === "running" && Names[0].startsWith(`/${computerName(owner, { ...turn, generation: "" })}`);
+      };
+      await cluster.docker.getContainer((await cluster.containers()).find(isIts).Id).remove({ force: true });
       return true;
     }, AIM_MS),
 };

@@ -1,13 +1,15 @@
-// One seed's clients. They send turns, cancel and approve them, rewind, fork, and write down all that they are told.
+// One seed's clients. They send turns, steer, answer and cancel them, rewind, fork, and write down all they are told.
 import { isPause } from "../../../schemas/run-events.js";
 import { subjects } from "../../../schemas/subjects.js";
 import { retry } from "../../../shared/base/async.js";
 import { RunFeed } from "../../../shared/bus/run-feed.js";
-import { scripts } from "./harness.js";
+import { ANSWER, scripts } from "./harness.js";
 import { settings } from "./services.js";
 import { world } from "./world.js";
 
 const TURNS = 4;
+/** While the turn is queued, starts, takes a step, is paused, or gives its last answer. */
+const STEER_CUES = ["now", "RunStarted", "ToolCallStarted", "ToolCallCompleted", "RunPaused", "RunContent"];
 
 export class Clients {
   /** Each session's runs. A fork comes after its parent. */
@@ -52,6 +54,9 @@ export class Clients {
       steps,
       takesMs: world.pick([5, 300, 2100]),
       asks_at: world.random() < 0.15 ? Math.ceil(world.random() * steps) : undefined,
+      questions_at: world.random() < 0.1 ? Math.ceil(world.random() * steps) : undefined,
+      answer: world.random() < 0.95 ? ANSWER : undefined,
+      steer_cues: Array.from({ length: world.pick([0, 0, 0, 0, 1, 2]) }, () => world.pick(STEER_CUES)),
       fails: world.random() < 0.1,
       wants_cancel: world.random() < 0.2,
     });
@@ -84,6 +89,8 @@ export class Clients {
       goes_on: on_interruption !== "fail",
       max_attempts,
       heard: [],
+      steers: [],
+      choices: [],
       after: runs.findLast((earlier) => earlier.session_seq)?.run_id,
     };
     runs.push(run);
@@ -100,25 +107,43 @@ export class Clients {
     );
     run.session_seq = (await feed.submit({ type: "turn.requested", v: 1, ...address, ...fields }, signal)).session_seq;
 
-    let cancelling: Promise<void> | undefined;
     const cancel = async () => {
       await world.sleep(world.between(0, 80));
       run.cancel_status = (await insist(subjects.cancel, "cancel.requested")).status;
     };
-    const approve = async ({ tools, event_index }) => {
+    const steer = async () => {
+      await world.sleep(world.pick([0, 3, 80]));
+      const sent = { message: `${run.run_id}.said-${run.steers.length + 1}` };
+      run.steers.push(sent);
+      const request = { id: sent.message, message: sent.message, interrupt: world.random() < 0.3 };
+      const { number, refused } = await insist(subjects.steer, "steer.requested", request);
+      Object.assign(sent, { number, refused: refused?.code });
+    };
+    const answer = async ({ tools: [{ tool_call_id, user_feedback_schema: isQuestion }], event_index }) => {
       await world.sleep(world.pick([0, 2500]));
-      const answers = tools.map(({ tool_call_id }) => ({ tool_call_id, confirmed: true }));
+      const choice = `${run.run_id}.chose-${event_index}`;
+      if (isQuestion) run.choices.push(choice);
+      const user_feedback_schema = isQuestion && [{ selected_options: [choice] }];
+      const answers = [{ tool_call_id, confirmed: true, user_feedback_schema }];
       await insist(subjects.continue, "continue.requested", { id: `answer-${event_index}`, answers });
     };
+
+    let planned = (run.steer_cues ?? []).map((cue) => ({ cue, act: steer }));
     // At once, during a step, or as the turn commits.
-    const cue = run.wants_cancel ? world.pick(["now", "ToolCallStarted", "RunContent", "RunContent"]) : undefined;
-    if (cue === "now") cancelling = cancel();
+    if (run.wants_cancel)
+      planned.push({ cue: world.pick(["now", "ToolCallStarted", "RunContent", "RunContent"]), act: cancel });
+    const acting = [];
+    const actOn = (event) => {
+      for (const { cue, act } of planned) if (cue === event) acting.push(act());
+      planned = planned.filter(({ cue }) => cue !== event);
+    };
+    actOn("now");
     for await (const event of feed.events()) {
       run.heard.push(event);
-      if (event.event === cue) cancelling ??= cancel();
-      if (isPause(event)) void approve(event);
+      actOn(event.event);
+      if (isPause(event)) void answer(event);
     }
     feed.close();
-    await cancelling;
+    await Promise.all(acting);
   }
 }

@@ -56,8 +56,9 @@ export async function restore(location, read) {
 }
 
 /** `history` is told of each step and each lie. `living` holds the computers that have not been destroyed. */
-export function memoryProvider(history, living) {
+export function memoryProvider(history, living, keepsSpares) {
   return {
+    keepsSpares,
     list: async () => [],
     create: async () => {
       if (!world.step("create a computer")) return never();

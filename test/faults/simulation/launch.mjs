@@ -1,11 +1,14 @@
 // Bundles the simulation from the source, with a safeguard taken out if asked, and runs it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { build } from "esbuild";
 import { root } from "../../../scripts/prepare.mjs";
+
+/** With fewer, V8's optimising compiler costs more than it saves. */
+const SEEDS_WORTH_OPTIMISING = 500;
 
 /** For each safeguard: its file, and the text that is replaced to take it out. */
 export const MUTATIONS = {
@@ -28,6 +31,12 @@ export const MUTATIONS = {
     "shared/session/decide-attempt.ts",
     [['turn.answered && !hasHeardAnswer(turn) ? [{ type: "turn.resumed", run_id }] : []', "[]"]],
   ],
+  "steering-close": [
+    "shared/worker/steering.ts",
+    [['await this.parts.keeper.report({ phase: "capture", steered: this.delivered });', ""]],
+  ],
+  "steering-count": ["shared/worker/steering.ts", [["lease.going_on?.save_point?.steered ?? 0", "0"]]],
+  "steering-report": ["services/committer/ending.ts", [["stream.tellUndelivered(steering)", "void 0"]]],
   verification: [
     "shared/checkpoint/verify.ts",
     [
@@ -55,32 +64,55 @@ function useVirtualModules(plugin) {
   );
 }
 
-export async function runSimulation({ without, ...order }) {
+async function bundle(without) {
+  const setups = [useVirtualModules, ...(without ? [mutate(without)] : [])];
+  const { outputFiles } = await build({
+    absWorkingDir: root,
+    entryPoints: ["test/faults/simulation/main.ts"],
+    write: false,
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    format: "esm",
+    logLevel: "warning",
+    banner: {
+      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+    },
+    plugins: setups.map((setup, at) => ({ name: `simulation-${at}`, setup })),
+  });
+  return outputFiles[0].text;
+}
+
+async function runProcess(program, order) {
+  const isShort = order.stopAt || (order.seeds < SEEDS_WORTH_OPTIMISING && !order.everyStep);
+  const flags = ["--max-semi-space-size=64", ...(isShort ? ["--no-opt"] : [])];
+  const child = spawn(process.execPath, [...flags, program, JSON.stringify(order)], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, "exit")]);
+  if (code !== 0) throw new Error(`The simulation ended with status ${code}.`);
+  return JSON.parse(output);
+}
+
+/** Adds counts, and joins lists. */
+function sum(a, b) {
+  if (Array.isArray(a)) return [...a, ...b];
+  if (typeof (a ?? b) === "number") return (a ?? 0) + (b ?? 0);
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, sum(a[key], b[key])]));
+}
+
+/** Each of the `jobs` processes takes an even share of the seeds. */
+export async function runSimulation({ without, jobs = 1, from = 1, seeds, ...order }) {
   // Inside the package, because the product looks for its own root.
   const folder = mkdtempSync(join(root, "node_modules/.turnkeep-simulation-"));
-  const outfile = join(folder, "simulation.mjs");
+  const program = join(folder, "simulation.mjs");
   try {
-    const setups = [useVirtualModules, ...(without ? [mutate(without)] : [])];
-    await build({
-      absWorkingDir: root,
-      entryPoints: ["test/faults/simulation/main.ts"],
-      outfile,
-      bundle: true,
-      platform: "node",
-      target: "node20",
-      format: "esm",
-      logLevel: "warning",
-      banner: {
-        js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
-      },
-      plugins: setups.map((setup, at) => ({ name: `simulation-${at}`, setup })),
-    });
-    const child = spawn(process.execPath, ["--max-semi-space-size=64", outfile, JSON.stringify(order)], {
-      stdio: ["ignore", "pipe", "inherit"],
-    });
-    const [output, [code]] = await Promise.all([text(child.stdout), once(child, "exit")]);
-    if (code !== 0) throw new Error(`The simulation ended with status ${code}.`);
-    return JSON.parse(output);
+    writeFileSync(program, await bundle(without));
+    const share = Math.ceil(seeds / jobs);
+    const running = [];
+    for (let done = 0; done < seeds; done += share)
+      running.push(runProcess(program, { ...order, from: from + done, seeds: Math.min(share, seeds - done) }));
+    return (await Promise.all(running)).reduce(sum);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

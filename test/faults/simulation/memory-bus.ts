@@ -10,6 +10,16 @@ const TIMEOUT_MS = 5000;
 const RETRY_MS = 500;
 export const LATEST_MS = 6000;
 
+const NAMESPACE = "simulated";
+/** All seeds use the same few ids. */
+const names = new Map();
+
+function nameOf(subject, ids) {
+  const key = `${subject.pattern} ${Object.entries(ids)}`;
+  if (!names.has(key)) names.set(key, subjectName(NAMESPACE, subject, ids));
+  return names.get(key);
+}
+
 function hop(to, arrive, heldMs = 0) {
   if (world.strikes("message lost")) return;
   for (let copies = world.strikes("message repeated") ? 2 : 1; copies > 0; copies--)
@@ -49,6 +59,10 @@ class Queue {
     this.messages = this.messages.filter((entry) => !isMeant(entry));
   }
 
+  leave(taker) {
+    this.takers = this.takers.filter((other) => other !== taker);
+  }
+
   wipe() {
     this.messages = [];
     this.lastSeq = 0;
@@ -72,7 +86,7 @@ class Queue {
 }
 
 export class MemoryBus implements Bus {
-  readonly namespace = "simulated";
+  readonly namespace = NAMESPACE;
   /** Ids of the session events that have reached the server. */
   readonly published = new Set<string>();
   /** Sees each call as it arrives, and may return a function that sees its answer. */
@@ -104,7 +118,7 @@ export class MemoryBus implements Bus {
   store(subject, ids, message) {
     return askServer(`store ${message.type} ${message.run_id}`, () => {
       if (subject.stream === "EVENTS") return void this.published.add(message.id);
-      const name = subjectName(this.namespace, subject, ids);
+      const name = nameOf(subject, ids);
       const queue = this.queue(subject);
       if (subject === subjects.offer) queue.remove((entry) => entry.subject === name);
       if (subject === subjects.request) this.onRequest(message);
@@ -134,7 +148,7 @@ export class MemoryBus implements Bus {
   }
 
   subscribe(subject, ids, hear) {
-    const name = subjectName(this.namespace, subject, ids);
+    const name = nameOf(subject, ids);
     const listener = { owner: world.current, hear };
     this.listeners.set(name, (this.listeners.get(name) ?? new Set()).add(listener));
     return () => this.listeners.get(name).delete(listener);
@@ -148,7 +162,7 @@ export class MemoryBus implements Bus {
     const queue = this.queue(subject);
     return new Promise((resolve) => {
       const settle = (delivery) => {
-        queue.takers = queue.takers.filter((other) => other !== taker);
+        queue.leave(taker);
         signal.removeEventListener("abort", giveUp);
         resolve(delivery);
       };
@@ -173,9 +187,10 @@ export class MemoryBus implements Bus {
         later(RETRY_MS);
       });
     const queue = this.queue(subject);
-    queue.takers.push({ owner: world.current, take });
+    const taker = { owner: world.current, take };
+    queue.takers.push(taker);
     queue.deliver();
-    return { stop: async () => {} };
+    return { stop: async () => queue.leave(taker) };
   }
 
   private queue(subject): Queue {
@@ -184,7 +199,7 @@ export class MemoryBus implements Bus {
   }
 
   private listening(subject, ids) {
-    return [...(this.listeners.get(subjectName(this.namespace, subject, ids)) ?? [])].filter(isAlive);
+    return [...(this.listeners.get(nameOf(subject, ids)) ?? [])].filter(isAlive);
   }
 }
 

@@ -88,8 +88,8 @@ export class MemoryDatabase {
   }
 
   async waitForLock(tx, id) {
-    for (let waitMs = 1; !(await this.statement("lock", () => tx.lock(id))); waitMs = Math.min(waitMs * 2, 500))
-      await world.sleep(waitMs);
+    if (await this.statement("lock", () => tx.lock(id))) return;
+    for (let waitMs = 2; !tx.lock(id); waitMs = Math.min(waitMs * 4, 500)) await world.sleep(waitMs);
   }
 
   ledger(rowsOf) {
@@ -118,6 +118,7 @@ export class MemoryDatabase {
       session_id: session.id,
       user_id: session.user_id,
       run_id: turn.run_id,
+      state,
       turn: JSON.parse(state),
       offerable_at,
       warm_worker,

@@ -183,6 +183,7 @@ export function committerTables(db: MemoryDatabase): CommitterTables {
         const [status, events] = [db.statusOf(run_id), eventsOf(run_id)];
         return status && { status, total: events.length, events: events.slice(from) };
       }),
+    readNotices: (id) => db.statement("notices", () => eventsOf(id).filter(({ event }) => event === "CustomEvent")),
     clearOutbox: clearOutbox(db),
   };
 }

@@ -16,6 +16,7 @@ export const FAULTS = {
   "service crashes": 0.015,
   "service freezes": 0.01,
   "worker stops": 0.01,
+  "rolling restart": 0.5,
   "save point outlasts its worker": 0.2,
   "streams wiped": 0.005,
   "clock steps back": 0.003,

@@ -1,12 +1,13 @@
 // One seed: clients send turns while faults strike, then the faults stop, and all must come to rest.
 import { subjects } from "../../../schemas/subjects.js";
 import { packKey } from "../../../shared/checkpoint/pack.js";
-import { check, isMove } from "../checker.js";
+import { check } from "../checker.js";
 import { emptyHistory } from "../history.js";
-import { runsIn } from "../view.js";
+import { tollOf } from "../toll.js";
+import { isMove, runsIn, viewsOf } from "../view.js";
 import { Clients } from "./clients.js";
 import { MemoryStore, restore } from "./computers.js";
-import { linesOf } from "./harness.js";
+import { steeringIn, stepsIn } from "./harness.js";
 import { LATEST_MS, MemoryBus } from "./memory-bus.js";
 import { MemoryDatabase } from "./memory-database.js";
 import { FAULTS } from "./rates.js";
@@ -24,8 +25,8 @@ export async function simulate(seed, { crashAt = undefined, print = undefined } 
   const history = emptyHistory();
   const running = startServices({ bus, db, store, history, computers: new Set() }, crashAt);
   if (crashAt === undefined) {
-    for (const [fault, most] of Object.entries(FAULTS)) world.rates[fault] = world.pick([0, world.random() * most]);
-    world.after(STORM_MS, () => Object.assign(world, { rates: {} }));
+    for (const [fault, most] of Object.entries(FAULTS)) world.rates.set(fault, world.pick([0, world.random() * most]));
+    world.after(STORM_MS, () => world.rates.clear());
   }
   const arrivals = new Set();
   bus.onRequest = ({ run_id }) => arrivals.add(run_id);
@@ -38,7 +39,7 @@ export async function simulate(seed, { crashAt = undefined, print = undefined } 
   const clients = new Clients(bus, db);
   const { told } = clients;
   const isAtRest = () =>
-    clients.areDone && db.outbox.size === 0 && [...running.values()].every((each) => each?.isTidy() ?? true);
+    clients.areDone && db.outbox.size === 0 && [...running.values()].every((each) => each.isTidy?.() ?? true);
   await world.runUntil(() => isAtRest() || world.now > STORM_MS + CALM_MS);
 
   for (const [id, runs] of told) {
@@ -47,7 +48,8 @@ export async function simulate(seed, { crashAt = undefined, print = undefined } 
     for (const run of runs) run.after = inStream[inStream.indexOf(run.run_id) - 1] ?? run.after;
     history.sessions.push(await readSession(db, store, id, runs));
   }
-  const problems = check(history).map(({ promise, detail }) => `${promise}: ${detail}`);
+  const views = viewsOf(history);
+  const problems = check(history, views).map(({ promise, detail }) => `${promise}: ${detail}`);
   if (!isAtRest()) problems.push("at rest: a client, a slot, a computer or an unpublished event is left");
   const events = history.sessions.flatMap((session) => session.events);
   if (events.some(({ id }) => !bus.published.has(id))) problems.push("at rest: an event was never published");
@@ -55,7 +57,14 @@ export async function simulate(seed, { crashAt = undefined, print = undefined } 
   if (endings.includes("internal_error")) problems.push("clear reasons: a run ended with internal_error");
   const seen = { collections: db.collected };
   for (const what of events.map(nameOf)) if (what) seen[what] = (seen[what] ?? 0) + 1;
-  return { problems, endings, seen, fired: world.fired, digest: world.digest() };
+  return {
+    problems,
+    endings,
+    seen,
+    toll: tollOf(history, views),
+    fired: world.fired,
+    digest: world.digest.bind(world),
+  };
 }
 
 /** The events that show what a run of seeds has reached. */
@@ -78,6 +87,20 @@ function startServices(ports, crashAt) {
     running.delete(process);
     start(process.kind, world.pick([10, 500, 3000]));
   };
+  const stop = (process) => {
+    process.isStopping = true;
+    const stopped = () => running.get(process).stop();
+    world.after(0, () => stopped().then(() => end(process)), process);
+  };
+  const restartOneByOne = async () => {
+    for (const process of [...running.keys()]) {
+      if (!process.isStopping) stop(process);
+      do await world.sleep(300);
+      while (!process.isDead);
+    }
+  };
+  if (crashAt === undefined)
+    world.after(world.between(0, STORM_MS / 2), () => world.strikes("rolling restart") && restartOneByOne());
   for (const kind of Object.keys(services)) for (let count = world.pick([1, 2]); count > 0; count--) start(kind, 0);
 
   // Chance alone too seldom brings a verified save point to the committer after its lease has ended.
@@ -95,11 +118,7 @@ function startServices(ports, crashAt) {
     if (world.strikes("service freezes")) process.frozenUntil = world.now + world.pick([500, 3000, 3000, 12_000]);
     if (world.strikes("streams wiped")) ports.bus.wipe();
     if (world.strikes("clock steps back")) world.stepped += world.pick([2000, 600_000]);
-    const worker = running.get(process);
-    if (worker && !process.isStopping && world.strikes("worker stops")) {
-      process.isStopping = true;
-      world.after(0, () => worker.stop().then(() => end(process)));
-    }
+    if (process.kind === "worker" && !process.isStopping && world.strikes("worker stops")) stop(process);
   };
   return running;
 }
@@ -110,7 +129,7 @@ async function readSession(db, store, id, told) {
   const open = async (checkpoint) => {
     if (checkpoint && !db.locate(checkpoint)) return { error: "It has been collected." };
     return (checkpoint ? restore(db.locate(checkpoint), read) : Promise.resolve({ file: "", transcript: "" })).then(
-      ({ file, transcript }) => ({ file, conversation: runsIn(linesOf(transcript)) }),
+      ({ file, transcript }) => ({ file, conversation: runsIn(stepsIn(transcript)), steering: steeringIn(transcript) }),
       (error) => ({ error: error.message }),
     );
   };

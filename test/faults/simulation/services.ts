@@ -59,7 +59,7 @@ const catalogue = {
 
 /** As the real one does, it holds a model's answer back until the cut lets it pass. */
 const proxy = {
-  describeModel: () => ({ model: "", model_provider: "" }),
+  describeModel: () => ({ model: "simulated", model_provider: "Anthropic" }),
   openTurn: ({ atCut }) => ({
     network: { bedrock_region: null, upstreams: [], authority: null },
     accept: async (tunnel) => {
@@ -77,28 +77,32 @@ const proxy = {
   }),
 };
 
-/** Each starts one service in the current process. A worker returns how to stop it in good order. */
+const stopping = (...loops) => ({ stop: () => Promise.all(loops.map((loop) => loop.stop())) });
+
+/** Each starts one service in the current process, and returns how to stop it in good order. */
 export const services = {
   scheduler: ({ bus, db }) => {
     const handOver = new HandOver(bus, log, (head) => offer(bus, head));
     const parts = { settings, bus, log, handOver, catalogue, tables: schedulerTables(db) };
-    attachScheduler(parts, "simulated");
-    repeat(SWEEP_MS, () => sweepOnce(parts), rethrowBug);
+    const sweeps = repeat(SWEEP_MS, () => sweepOnce(parts), rethrowBug);
+    return stopping(...attachScheduler(parts, "simulated"), sweeps);
   },
   committer: ({ bus, db }) => {
     const handOver = new HandOver(bus, log, (head) => tellScheduler(bus, head));
     const tables = committerTables(db);
-    attachCommitter({ tables, bus, handOver, log }, () => sleep(5));
-    repeat(SWEEP_MS, () => tables.clearOutbox(handOver.takePublished()), rethrowBug);
+    const sweeps = repeat(SWEEP_MS, () => tables.clearOutbox(handOver.takePublished()), rethrowBug);
+    return stopping(...attachCommitter({ tables, bus, handOver, log }, () => sleep(5)), sweeps);
   },
   checkpointer: ({ bus, db, store }) => {
-    attachVerifier({ index: packIndex(db), source: new PackSource(readFromStore(store)), bus, log });
-    repeat(COLLECT_MS, () => collect(db, store), rethrowBug);
+    const verifier = attachVerifier({ index: packIndex(db), source: new PackSource(readFromStore(store)), bus, log });
+    const collector = repeat(COLLECT_MS, () => collect(db, store), rethrowBug);
+    return stopping(verifier, collector);
   },
   worker: ({ bus, store, history, computers }) => {
     const worker_id = world.current.name;
     const owner = { namespace: bus.namespace, deployment_id: "simulated", worker_id };
-    const pool = new ComputerPool(memoryProvider(history, computers), owner, settings.worker, log);
+    const spares = world.pick([0, 0, 1]);
+    const pool = new ComputerPool(memoryProvider(history, computers, spares > 0), owner, settings.worker, log);
     const slots = new Slots(settings.worker.max_concurrency, settings.worker.max_paused_turns);
     const health = { isWell: true, untilWell: async () => {}, examine: async () => undefined };
     const intake = new Intake(
@@ -108,8 +112,10 @@ export const services = {
       worker_id,
     );
     return {
-      isTidy: () =>
-        slots.running === 0 && [...computers].filter(({ owner }) => owner.name === worker_id).length === pool.warmCount,
+      isTidy: () => {
+        const unaccounted = [...computers].filter(({ owner }) => owner.name === worker_id).length - pool.warmCount;
+        return slots.running === 0 && unaccounted >= 0 && unaccounted <= spares;
+      },
       stop: () => intake.drain(world.pick([0, 1000, 10_000])).then(() => pool.close()),
     };
   },

@@ -27,10 +27,11 @@ export class World {
   /** How often each fault has fired. */
   readonly fired: Record<string, number> = {};
   /** The chance of each fault, where it can happen. */
-  rates: Record<string, number> = {};
+  readonly rates = new Map<string, number>();
   /** Called before each thing that a service does to the world. */
   onStep = () => {};
-  private readonly trace = createHash("sha256");
+  /** Every note so far. */
+  private readonly trace: Array<string | number> = [];
   /** Latest first. */
   private readonly timers: Timer[] = [];
   private state: number;
@@ -63,7 +64,8 @@ export class World {
   }
 
   strikes(fault: string) {
-    if (!this.rates[fault] || this.random() >= this.rates[fault]) return false;
+    const rate = this.rates.get(fault);
+    if (!rate || this.random() >= rate) return false;
     this.fire(fault);
     return true;
   }
@@ -74,13 +76,12 @@ export class World {
   }
 
   note(what: string) {
-    const line = `${this.now.toFixed(1)} ${this.current.name} ${what}`;
-    this.trace.update(line);
-    this.print?.(line);
+    this.trace.push(this.now, this.current.name, what);
+    this.print?.(`${this.now.toFixed(1)} ${this.current.name} ${what}`);
   }
 
   digest() {
-    return this.trace.digest("hex");
+    return createHash("sha256").update(this.trace.join()).digest("hex");
   }
 
   /** False where the process is dead, perhaps since this very step. It then has no effect on anything. */
@@ -139,22 +140,43 @@ export const never = () => new Promise<never>(() => {});
 
 export let world = new World(0);
 
+/** What Node's `setTimeout` returns. */
+class Timeout {
+  private timer: Timer;
+
+  constructor(
+    private readonly run: () => void,
+    private readonly ms: number,
+  ) {
+    this.timer = world.after(ms, run);
+  }
+
+  clear() {
+    this.timer.run = undefined;
+  }
+
+  refresh() {
+    this.clear();
+    this.timer = world.after(this.ms, this.run);
+    return this;
+  }
+
+  unref() {
+    return this;
+  }
+}
+
 /** From now on this process's timers and clocks are the new world's. */
 export function enterWorld(seed: number, print?: (line: string) => void) {
   world = new World(seed, print);
-  const clear = (timer) => {
-    if (timer) timer.run = undefined;
-  };
+  const clear = (timeout) => timeout?.clear();
   Object.assign(globalThis, {
-    setTimeout: (run, ms = 0) => Object.assign(world.after(ms, run), { unref: () => {} }),
+    setTimeout: (run, ms = 0) => new Timeout(run, ms),
     setInterval: (run, ms) => {
-      const interval = { run, unref: () => {} };
-      const tick = () => {
-        if (!interval.run) return;
-        world.after(ms, tick);
+      const interval = new Timeout(() => {
+        interval.refresh();
         run();
-      };
-      world.after(ms, tick);
+      }, ms);
       return interval;
     },
     clearTimeout: clear,
