@@ -7,9 +7,6 @@ import { text } from "node:stream/consumers";
 import { build } from "esbuild";
 import { root } from "../../../scripts/prepare.mjs";
 
-/** With fewer, V8's optimising compiler costs more than it saves. */
-const SEEDS_WORTH_OPTIMISING = 500;
-
 /** For each safeguard: its file, and the text that is replaced to take it out. */
 export const MUTATIONS = {
   "epoch-fence": ["shared/session/state.ts", [["activeLease(turn)?.epoch === epoch", "activeLease(turn) !== null"]]],
@@ -44,6 +41,20 @@ export const MUTATIONS = {
       ["await verifyTree(", "void ("],
     ],
   ],
+};
+
+const LOST_COMPUTERS = { "computer lost": 0.25 };
+
+/** Some safeguards matter only after a rare fault. With one taken out, that fault has this chance in every seed. */
+const PRESSURE = {
+  "clock-watch": { "clock steps back": 0.01 },
+  "going-on": LOST_COMPUTERS,
+  "save-point-fence": { "save point outlasts its worker": 0.5 },
+  "save-point-restore": LOST_COMPUTERS,
+  "save-before-move": { "worker stops": 0.04 },
+  notice: LOST_COMPUTERS,
+  "spent-approval": LOST_COMPUTERS,
+  verification: { "store corrupt": 0.4 },
 };
 
 function mutate(name) {
@@ -84,9 +95,7 @@ async function bundle(without) {
 }
 
 async function runProcess(program, order) {
-  const isShort = order.stopAt || (order.seeds < SEEDS_WORTH_OPTIMISING && !order.everyStep);
-  const flags = ["--max-semi-space-size=64", ...(isShort ? ["--no-opt"] : [])];
-  const child = spawn(process.execPath, [...flags, program, JSON.stringify(order)], {
+  const child = spawn(process.execPath, ["--max-semi-space-size=64", program, JSON.stringify(order)], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   const [output, [code]] = await Promise.all([text(child.stdout), once(child, "exit")]);
@@ -108,6 +117,7 @@ export async function runSimulation({ without, jobs = 1, from = 1, seeds, ...ord
   const program = join(folder, "simulation.mjs");
   try {
     writeFileSync(program, await bundle(without));
+    order.pressure = PRESSURE[without];
     const share = Math.ceil(seeds / jobs);
     const running = [];
     for (let done = 0; done < seeds; done += share)

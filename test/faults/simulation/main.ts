@@ -7,7 +7,7 @@ import { simulate } from "./scenario.js";
 
 const MAX_FAILURES = 10;
 const KEPT_DIGESTS = 5;
-const { from = 1, seeds, everyStep, stopAt, trace, crashAt, progress } = JSON.parse(process.argv[2]);
+const { from = 1, seeds, everyStep, stopAt, trace, crashAt, progress, pressure } = JSON.parse(process.argv[2]);
 const say = (line) => writeSync(2, `${line}\n`);
 const total = { histories: 0, endings: {}, fired: {}, seen: {}, toll: {}, failures: [], digests: [] };
 let seed = from;
@@ -18,7 +18,7 @@ setMaxListeners(100);
 process.on("uncaughtExceptionMonitor", () => say(`Seed ${seed} threw. Replay it: npm run simulate -- --seed ${seed}`));
 
 async function run(step) {
-  const outcome = await simulate(seed, { crashAt: step, print: trace ? say : undefined });
+  const outcome = await simulate(seed, { crashAt: step, pressure, print: trace ? say : undefined });
   total.histories++;
   if (!everyStep && seed >= from + seeds - KEPT_DIGESTS) total.digests.push(outcome.digest());
   for (const ending of outcome.endings) addCounts(total.endings, { [ending]: 1 });

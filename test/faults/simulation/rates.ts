@@ -15,7 +15,7 @@ export const FAULTS = {
   "transcript cut short": 0.2,
   "service crashes": 0.015,
   "service freezes": 0.01,
-  "worker stops": 0.01,
+  "worker stops": 0.02,
   "rolling restart": 0.5,
   "save point outlasts its worker": 0.2,
   "streams wiped": 0.005,

@@ -19,13 +19,13 @@ const STORM_MS = 12_000;
 const CALM_MS = 90_000;
 
 /** With `crashAt`, the only fault is a crash of whichever service is about to take that step. */
-export async function simulate(seed, { crashAt = undefined, print = undefined } = {}) {
+export async function simulate(seed, { crashAt = undefined, pressure = {}, print = undefined } = {}) {
   enterWorld(seed, print);
   const [bus, db, store] = [new MemoryBus(), new MemoryDatabase(settings.queue), new MemoryStore()];
   const history = emptyHistory();
   const running = startServices({ bus, db, store, history, computers: new Set() }, crashAt);
   if (crashAt === undefined) {
-    for (const [fault, most] of Object.entries(FAULTS)) world.rates.set(fault, world.pick([0, world.random() * most]));
+    for (const [fault, most] of Object.entries(FAULTS)) world.rates.set(fault, pressure[fault] ?? world.pick([0, world.random() * most]));
     world.after(STORM_MS, () => world.rates.clear());
   }
   const arrivals = new Set();
