@@ -25,7 +25,8 @@ export async function simulate(seed, { crashAt = undefined, pressure = {}, print
   const history = emptyHistory();
   const running = startServices({ bus, db, store, history, computers: new Set() }, crashAt);
   if (crashAt === undefined) {
-    for (const [fault, most] of Object.entries(FAULTS)) world.rates.set(fault, pressure[fault] ?? world.pick([0, world.random() * most]));
+    for (const [fault, most] of Object.entries(FAULTS))
+      world.rates.set(fault, pressure[fault] ?? world.pick([0, world.random() * most]));
     world.after(STORM_MS, () => world.rates.clear());
   }
   const arrivals = new Set();
