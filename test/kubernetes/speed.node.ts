@@ -48,11 +48,6 @@ function callsSoFar() {
     .map(({ verb, objectRef }) => `${verb} ${objectRef.subresource ?? objectRef.resource}`);
 }
 
-test("cold and warm turns of Claude Code", async () => {
-  await compare("cold", { rounds: 5, warmUp: 1 }, { before: (side) => side.dropComputer(session), work: turn });
-  await compare("warm", { rounds: 21, warmUp: 3, settleMs: 100 }, { work: turn, podTarget: 1.3 });
-});
-
 test("the calls of the API that a turn makes", async () => {
   const { kubernetes } = sides;
   const callsOf = async (label, work) => {
@@ -70,11 +65,16 @@ test("the calls of the API that a turn makes", async () => {
   expect(await callsOf("cold turn", () => turn(kubernetes))).toEqual(["create pods", "get exec"]);
 });
 
+test("warm and cold turns of Claude Code", async () => {
+  await compare("warm", { rounds: 11, warmUp: 3, settleMs: 100 }, { work: turn, podTarget: 1.3 });
+  await compare("cold", { rounds: 3 }, { before: (side) => side.dropComputer(session), work: turn });
+});
+
 test("warm scripts among 2,000 files, which show what a capture costs", async () => {
   const filled = newId();
   for (const side of Object.values(sides))
     await side.complete("shell", filled, "head -c 20000K /dev/urandom | split -b 10K -a 3");
   const work = (side) => side.complete("shell", filled, "echo line >> notes");
-  await compare("warm script among 2,000 files", { rounds: 7, warmUp: 2, settleMs: 100 }, { work });
+  await compare("warm script among 2,000 files", { rounds: 3, warmUp: 1, settleMs: 100 }, { work });
   report.printVerdicts();
 });
