@@ -110,7 +110,9 @@ async function join(terminal: Terminal): Terminal["ended"] {
   if (stdin.isTTY) stdin.setRawMode(false);
   if (stdout.isTTY && (ending.status === "rejected" || ending.value.exit_code === null)) stdout.write(RESET_SCREEN);
   if (ending.status === "fulfilled") return ending.value;
-  const sequel = terminal.isCopy ? "" : " What you changed is committed: see turnkeep log.";
+  const sequel = terminal.isCopy
+    ? ""
+    : " What you changed is committed: see turnkeep log. If that shows the terminal as failed, run turnkeep keep.";
   throw new CommandError(`${(ending.reason as Error).message}${sequel}`);
 }
 

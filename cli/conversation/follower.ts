@@ -7,7 +7,7 @@ import { describeError } from "../../shared/base/errors.js";
 import { RefusedError, type RunEvent, type RunHandle, type Turnkeep } from "../../shared/client/index.js";
 import { sessionPath } from "../user/connection.js";
 import { oneLine } from "../user/terminal.js";
-import { RunView, spoken } from "./run-view.js";
+import { RunView, SET_ASIDE, spoken } from "./run-view.js";
 import type { Transcript } from "./transcript.js";
 
 const EARLIER_RUNS = 8;
@@ -113,13 +113,14 @@ export class Follower {
     const { number, operation, message, target } = row;
     const run = this.attach(row);
     if (operation && operation !== "command") {
-      const { status, content } = await run;
+      const { status, content, metadata } = await run;
       const what =
         target === undefined
           ? oneLine(message, 200)
           : `${operation === "keep" ? "Kept the work of" : "Rewound to"} run ${target}`;
       if (status === "COMPLETED") transcript.say(`#${number} ${what}`, "dim");
       else transcript.say(`#${number} ${oneLine(message, 200)}: ${content}`, "red");
+      if (metadata.sandbox?.stopped_work) transcript.say(SET_ASIDE, "yellow");
       return;
     }
     const isScript = operation === "command";

@@ -24,6 +24,8 @@ const TODO_STYLES = { pending: undefined, in_progress: "bold", completed: "dim" 
 /** Their pause or their plan says all that they do. */
 const QUESTION_TOOLS = ["AskUserQuestion", "request_user_input"];
 
+export const SET_ASIDE = "Its work is set aside. To go on from it: /keep";
+
 export function todoLines(todos: readonly Todo[], width: number): string[] {
   return todos.flatMap(({ content, status }) =>
     wrapped(content, width, { mark: TODO_MARKS[status], style: TODO_STYLES[status] }),
@@ -140,7 +142,6 @@ export class RunView {
       describeCost(event.metrics ?? null),
     ];
     this.remark(facts.filter(Boolean).join(" · "));
-    if (status === "ERROR" && stopped_work)
-      this.transcript.say("Its work is set aside. To go on from it: /keep", "yellow");
+    if (status === "ERROR" && stopped_work) this.transcript.say(SET_ASIDE, "yellow");
   }
 }

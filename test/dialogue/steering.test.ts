@@ -11,9 +11,11 @@ import { begin, timesTold } from "./support.js";
 const witness = await startWitness();
 afterAll(witness.stop);
 
+const starting = gate();
 const agents = {
   ...witness.agents,
   "claude-asks": { harness: "claude", permission_mode: "default" },
+  "claude-serves": { harness: "claude", services: { slow: { command: "sleep 600", ready: starting.wait } } },
   "codex-asks": { harness: "codex", approval_mode: "ask" },
 };
 const deployment = useDeployment({
@@ -118,6 +120,19 @@ describe.each(["claude", "codex"])("%s", (agent_id) => {
     for (const text of ["first word", "second word", "third word"])
       expect(timesTold(deployment, session, text), text).toBe(1);
   });
+});
+
+test("a message that comes while the services start is in Claude's first call", async () => {
+  await startWorker();
+  const session_id = newId();
+  const { run } = await begin(deployment, { agent_id: "claude-serves", session_id, message: session_id });
+  await starting.reached();
+  await run.steer("in time");
+  await starting.open();
+  expect(await run).toMatchObject({ status: "COMPLETED", steering: [{ delivered: true }] });
+  expect([deployment.model.requestsWith(session_id).length, timesTold(deployment, session_id, "in time")]).toEqual([
+    1, 1,
+  ]);
 });
 
 test("a team is steered over a socket, while a member works", async () => {
