@@ -142,7 +142,8 @@ test("a new session's shell has my files, typing readies the computer, and /new,
 
   await deployment.dropComputer(session);
   const orders = [];
-  const hear = ({ session_id }) => orders.push(session_id);
+  // The gateway itself asks again, afresh, when it finds that the warm computer is gone.
+  const hear = ({ session_id, afresh }) => afresh || orders.push(session_id);
   onTestFinished(deployment.bus.subscribe(subjects.computerWanted, {}, hear));
   terminal.press("echo half");
   await expect.poll(() => orders).toEqual([session]);
