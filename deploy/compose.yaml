@@ -59,8 +59,13 @@ services:
   s3:
     image: ${S3_IMAGE:-chrislusf/seaweedfs:4.18}
     restart: unless-stopped
-    # Its master, volume and filer ports ask for no key, so they stay on loopback.
     entrypoint:
+      # SeaweedFS answers a write before it is on the disk, and no setting of its own changes that. This attribute does.
+      - sh
+      - -c
+      - chattr -R +S /data || echo "Writes to /data are not synchronous, so a loss of power can lose checkpoints." >&2; exec "$$@"
+      - sh
+      # Its master, volume and filer ports ask for no key, so they stay on loopback.
       - weed
       - server
       - -ip=127.0.0.1

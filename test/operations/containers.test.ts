@@ -50,7 +50,7 @@ describe.runIf(["weed", "docker-compose", "gitea", BROWSER].every(hasProgram))("
         new GenericContainer(images.s3)
           .withNetworkAliases("s3")
           .withEnvironment({ ...composeS3.environment, AWS_SECRET_ACCESS_KEY: password })
-          .withEntrypoint(composeS3.entrypoint)
+          .withEntrypoint(composeS3.entrypoint.map((word) => word.replaceAll("$$", "$")))
           .withCommand(composeS3.command),
         "Start Seaweed S3 API Server",
       ),

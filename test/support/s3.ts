@@ -33,7 +33,7 @@ export async function startS3() {
   const ports = await freePorts(PARTS.length * 2);
   const [port] = ports;
   const endpoint = `http://127.0.0.1:${port}`;
-  const [program, ...shipped] = composeS3.entrypoint;
+  const [program, ...shipped] = composeS3.entrypoint.slice(composeS3.entrypoint.indexOf("weed"));
   const own = [
     `-dir=${folder}`,
     `-s3.localSocket=${folder}/s3.sock`,
