@@ -6,13 +6,17 @@ export interface EngineInfo {
   readonly MemoryLimit?: boolean;
   readonly SwapLimit?: boolean;
   readonly PidsLimit?: boolean;
+  /** With `none`, some engines claim limits that they ignore. */
+  readonly CgroupDriver?: string;
   readonly SecurityOptions?: readonly string[] | null;
 }
 
 /** A sentence on the limits that computers will go without, if there are any. */
 export function missingLimits(engine: EngineInfo): string | undefined {
   const abilities = { cpus: engine.CpuCfsQuota, memory_mb: engine.MemoryLimit, pids: engine.PidsLimit };
-  const missing = Object.entries(abilities).flatMap(([name, has]) => (has === false ? `limits.${name}` : []));
+  const missing = Object.entries(abilities).flatMap(([name, has]) =>
+    has === false || engine.CgroupDriver === "none" ? `limits.${name}` : [],
+  );
   if (missing.length === 0) return undefined;
   const remedy = engine.SecurityOptions?.includes("name=rootless")
     ? 'Under cgroup v2, put "[Service]" and "Delegate=cpu cpuset io memory pids" in ' +

@@ -1,4 +1,5 @@
-// What `up` and the local provider do on other systems. The answers are written out as those systems give them.
+// What `up` and the local provider do on other systems. An answer with an address beside it is what somebody reported
+// there from a real machine. The others are written from the systems' documentation, and were never seen on one.
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Host, thisMachine } from "../../cli/private/host.js";
@@ -22,8 +23,10 @@ function hostWith({ platform = "darwin", isRoot = false, path = "/usr/bin:/bin",
 const postgresIn = (...folders) => folders.flatMap((folder) => [`${folder}/postgres`, `${folder}/initdb`]);
 
 test.each([
-  ["Homebrew on Apple silicon", ["/opt/homebrew/opt/postgresql@17/bin", "/opt/homebrew/opt/postgresql@9.6/bin"]],
-  ["Homebrew on Intel", ["/usr/local/opt/postgresql@16/bin"]],
+  // https://github.com/machupicchubeta/dotfiles/pull/433
+  ["Homebrew on Apple silicon", ["/opt/homebrew/opt/postgresql@16/bin"]],
+  // https://github.com/Homebrew/homebrew-core/issues/62930 and https://github.com/petere/homebrew-postgresql/issues/40
+  ["Homebrew on Intel", ["/usr/local/opt/postgresql@12/bin", "/usr/local/opt/postgresql@9.6/bin"]],
   ["Postgres.app", ["/Applications/Postgres.app/Contents/Versions/17/bin"]],
   ["MacPorts", ["/opt/local/lib/postgresql17/bin"]],
   ["Ubuntu", ["/usr/lib/postgresql/16/bin", "/usr/lib/postgresql/14/bin"]],
@@ -77,15 +80,21 @@ test.each([
   ["no bubblewrap", linux(undefined), "apt-get install bubblewrap"],
   ["Ubuntu 20.04", linux("bubblewrap 0.4.0"), "0.5 or later"],
   [
+    // https://github.com/openai/codex/issues/29908
     "Ubuntu 24.04",
-    linux("bubblewrap 0.9.0", { "kernel/apparmor_restrict_unprivileged_userns": "1" }),
-    "sudo apparmor_parser --replace /etc/apparmor.d/bwrap",
+    linux("bubblewrap 0.9.0", {
+      "kernel/unprivileged_userns_clone": "1",
+      "user/max_user_namespaces": "255645",
+      "kernel/apparmor_restrict_unprivileged_userns": "1",
+    }),
+    // As in https://github.com/anthropic-experimental/sandbox-runtime/issues/74
+    /profile bwrap \/usr\/bin\/bwrap flags=\(unconfined\) { userns, }.*apparmor_parser --replace/s,
   ],
   ["a hardened kernel", linux("bubblewrap 0.11.0", { "kernel/unprivileged_userns_clone": "0" }), "userns_clone=1"],
   ["no namespaces", linux("bubblewrap 0.8.0", { "user/max_user_namespaces": "0" }), "max_user_namespaces=15000"],
   ["a container", linux("bubblewrap 0.8.0"), "outside the container"],
 ])("a local computer that fails on %s is given its remedy", (_, facts, remedy) => {
-  expect(adviseOnFailure(facts)).toContain(remedy);
+  expect(adviseOnFailure(facts)).toMatch(remedy);
 });
 
 test("only a bubblewrap that has --size is given it", () => {
