@@ -12,8 +12,6 @@ export const LONG = [
   "test/faults/chaos.test.ts",
   "test/forge/triggers.test.ts",
   "test/git/round-trip.test.ts",
-  "test/providers/docker-remedies.test.ts",
-  "test/spine/remedies.test.ts",
 ];
 
 /** They change or count what is global to a process: metrics, tracing, the environment or the timers. */

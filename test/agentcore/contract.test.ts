@@ -1,5 +1,7 @@
 // With TURNKEEP_AGENTCORE_ARN set, this runs against that runtime on AWS, with the SDK's usual credentials.
+import { test } from "vitest";
 import { providerContract } from "../contracts/provider.js";
+import { compareScripts } from "../contracts/warm-is-cold.js";
 import { useDeployment } from "../support/deployment.js";
 import { useStandIn } from "./stand-in.js";
 
@@ -10,3 +12,5 @@ const deployment = useDeployment(() => ({
   settings: { agentcore: standIn?.aws.settings ?? { runtime_arn } },
 }));
 providerContract("agentcore", deployment);
+
+test("scripts find the same warm as cold", () => compareScripts(deployment, 0));

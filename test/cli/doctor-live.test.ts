@@ -73,7 +73,7 @@ test.runIf(hasProgram("weed"))("uses each thing once, says the cost first, and l
     "clean-up": expect.stringMatching(/^ok/),
   });
   expect(stderr).toMatch(
-    /This may cost:\n {2}store: .*\n {2}claude on aws: .*\n {2}claude: up to about .*\$\d.*\n {2}codex: /,
+    /This may cost:\n {2}store: .*\n {2}claude: up to about .*\$\d.*\n {2}codex: .*\n {2}claude on aws: /,
   );
   expect([code, left, model.requests.length, await trialSchemas()]).toEqual([0, [], 9, []]);
   const bucket = await openStore({ store: StoreSettings.parse(store) });

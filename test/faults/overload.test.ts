@@ -25,7 +25,7 @@ test("a loud workflow completes, and stalled readers of stored values hold up no
   expect(loud_steps).toBe(4);
   // The events' own fields come on top, and their number depends on how the output was batched.
   expect(stored_mb).toBeGreaterThanOrEqual(8);
-  expect(await stalledReaders(cluster, SIZES)).toMatchObject({ stalled: 6 });
+  expect(await stalledReaders(cluster, SIZES)).toMatchObject({ stalled: 12 });
 });
 
 test("a turn that hits its process or memory limit fails alone", async () => {

@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { get } from "node:http";
+import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { UnsentAnswers } from "../../services/gateway/answers/unsent.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 import { got, runPath, sendJson } from "./support.js";
 
-const app = useDeployment({ settings: { gateway: { stalled_reader_seconds: 1 } } });
+const app = useDeployment({ settings: { gateway: { stalled_reader_seconds: 1 }, company: {} } });
 
 test("a reader that stalls is cut off from a poll, a list and an archive, and another gets all of each", async () => {
   const session = newId();
@@ -44,4 +46,34 @@ test("a component past the first 2,000 can be found, and versions come in pages"
   const page = await app.request("/components/first/configs?limit=2&page=2");
   expect(page.headers.get("x-total-count")).toBe("3");
   expect(await page.json()).toHaveLength(1);
+});
+
+test("large Tasks come whole and in order, in a page and among those that need a person", async () => {
+  const product_id = (await sendJson(app, "POST", "/company/products", { name: "App" })).body.id;
+  const tasks = [];
+  for (const evidence of ["small", Array(16).fill({ log: "x".repeat(30_000) }), "small too"])
+    tasks.push((await sendJson(app, "POST", "/company/tasks", { product_id, title: newId(), evidence })).body);
+  expect(await got(app, "/company/tasks?sort_order=asc")).toMatchObject({ data: tasks, meta: { total_count: 3 } });
+  expect(await got(app, "/company/attention")).toEqual({ proposals: tasks, in_review: [], failed: [] });
+});
+
+test("a page of turns with large requests ends early, and the next goes on from there", async () => {
+  const session = newId();
+  const input_files = JSON.stringify([{ filename: "a", content: "x".repeat(500_000), mime_type: "text/plain" }]);
+  for (let count = 0; count < 14; count++)
+    await app.complete("shell", session, `#${"x".repeat(250_000)}`, { input_files });
+  const page = (query = "") => got(app, `/sessions/${session}/turns?limit=50${query}`);
+  const newest = await page();
+  const older = await page(`&before=${newest.turns[0].number}`);
+  expect([newest.has_earlier, older.has_earlier]).toEqual([true, false]);
+  expect([...older.turns, ...newest.turns].map(({ number }) => number)).toEqual([...Array(14).keys()]);
+});
+
+test("past the limit of answers that wait for their readers, the oldest reader is cut off", () => {
+  const unsent = new UnsentAnswers(10);
+  const [gone, oldest, newer, newest] = Array.from({ length: 4 }, () => new PassThrough());
+  unsent.add(gone, 6);
+  gone.emit("close");
+  for (const response of [oldest, newer, newest]) unsent.add(response, 4);
+  expect([gone, oldest, newer, newest].map(({ destroyed }) => destroyed)).toEqual([false, true, false, false]);
 });

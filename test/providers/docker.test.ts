@@ -9,6 +9,7 @@ import { defaultImage } from "../../shared/base/programs.js";
 import { removeStrayComputers } from "../../shared/bus/computers.js";
 import { Computer } from "../../shared/worker/computer.js";
 import { providerContract } from "../contracts/provider.js";
+import { compareScripts } from "../contracts/warm-is-cold.js";
 import { startDeployment, useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 import { turnkeep } from "../support/up.js";
@@ -18,6 +19,8 @@ const subnet = `10.${200 + (process.pid % 50)}.${(process.pid >> 6) % 250}.0/24`
 const agents = {
   ...Object.fromEntries(["claude", "codex", "shell"].map((harness) => [harness, { harness }])),
   small: { harness: "shell", limits: { cpus: 0.5, memory_mb: 512, pids: 48, workspace_mb: 8, tmp_mb: 4 } },
+  tight: { harness: "shell", limits: { memory_mb: 192 } },
+  cramped: { harness: "shell", limits: { memory_mb: 1 } },
   online: { harness: "shell", network: "isolated" },
 };
 const deployment = useDeployment({
@@ -94,6 +97,20 @@ except OSError: print('stopped', made < 48)"`;
     expect(await containersOf(session)).toEqual([]);
   });
 });
+
+test("after out_of_memory and computer_start_failed, the same request completes with higher limits", async () => {
+  const [session, message] = [newId(), `python3 -c 'bytearray(b"x") * 200_000_000' && cat kept`];
+  await inside("tight", "echo kept > kept", session);
+  for (const [agent, error_type] of [
+    ["tight", "out_of_memory"],
+    ["cramped", "computer_start_failed"],
+  ]) {
+    expect(await deployment.run(agent, session, message)).toMatchObject({ error_type });
+    expect(await inside("shell", message, session)).toBe("kept\n");
+  }
+});
+
+test("scripts find the same warm as cold", () => compareScripts(deployment, 0));
 
 describe("creation", () => {
   const owner = (worker_id) => ({ namespace: deployment.settings.namespace, deployment_id: "creation", worker_id });

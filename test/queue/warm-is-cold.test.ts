@@ -1,81 +1,10 @@
-// The same turns in two sessions: one keeps its computer, and the other loses it before every turn.
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { compare, compareScripts, DEEDS } from "../contracts/warm-is-cold.js";
 import { useDeployment } from "../support/deployment.js";
-import { newId } from "../support/http.js";
 
 const deployment = useDeployment();
 
-/** All that a turn can leave behind. */
-const DEEDS = [
-  "echo a >> /workspace/kept; echo a >> ~/kept",
-  "mkdir -p ~/.cache; echo a >> ~/.cache/left",
-  "echo a >> /tmp/left; echo a >> /dev/shm/left; touch /dev/mqueue/left",
-  "echo a >> /runtime/note; mkdir -p /runtime/deep/er; chmod 0 /runtime/deep",
-  "echo a >> /runtime/network/note",
-  "mkdir -p /runtime/conversations/other; echo a >> /runtime/conversations/other/note",
-  "for own in /runtime/c{laude,odex}; do test -d $own && touch $own/note $own/tmp/note; done",
-  "chmod 701 /tmp /runtime /dev/shm",
-  "chmod 711 /workspace ~",
-  "ipcmk -M 4096",
-  "ipcmk -Q; ipcmk -S 1",
-  "setsid sleep 600 >/dev/null 2>&1 </dev/null &",
-  "export LEFT=exported; umask 077; ulimit -n 99",
-  "echo export LEFT=from-bashrc | tee -a ~/.bashrc >> ~/.profile; echo 'left() { echo from-a-function; }' >> ~/.bashrc",
-  "mkdir -p /workspace/below; cd /workspace/below",
-];
-
-const PROBE = [
-  "pwd",
-  "umask",
-  "ulimit -n",
-  'echo "$LEFT"',
-  "left",
-  "stat -c '%n %a' /tmp /runtime /dev/shm /workspace ~",
-  "find /workspace ~ /tmp /dev/shm /dev/mqueue -type f -printf '%p %s %m\\n' | sort",
-  "find /runtime -name note -o -name deep | sort",
-  "tail -qn +2 /proc/sysvipc/* | wc -l",
-  "cat /proc/[0-9]*/comm | grep -c '^sleep'",
-].join("; ");
-
-async function compare(agent, turns) {
-  const [warm, cold] = [newId(), newId()];
-  const take = async (session, deeds) => {
-    const lines = [
-      `{ ${PROBE}; } 2>/dev/null; true`,
-      ...deeds.map((deed) => `{ ${deed.replace(/([^&])$/, "$1;")} } &>/dev/null; true`),
-    ];
-    const run = await deployment.complete(
-      agent,
-      session,
-      lines.map((line) => (agent === "shell" ? line : `$ ${line}`)).join("\n"),
-    );
-    const found = agent === "shell" ? run.content : run.tools[0].result;
-    return { found, resumed: run.metadata.sandbox.resumed };
-  };
-  let warmTurns = 0;
-  for (const deeds of [...turns, []]) {
-    const [inWarm, inCold] = await Promise.all([take(warm, deeds), take(cold, deeds)]);
-    expect(inWarm.found).toContain("/runtime 7");
-    expect(inWarm.found).toBe(inCold.found);
-    expect(inCold.resumed).toBe(false);
-    warmTurns += Number(inWarm.resumed);
-    await deployment.dropComputer(cold);
-  }
-  await deployment.dropComputer(warm);
-  return warmTurns;
-}
-
-test("scripts find the same, whatever the turns before them did", async () => {
-  let warmTurns = 0;
-  const turns = fc.array(fc.subarray(DEEDS, { minLength: 1, maxLength: 3 }), { minLength: 3, maxLength: 3 });
-  const same = async (taken) => {
-    warmTurns += await compare("shell", taken);
-  };
-  await fc.assert(fc.asyncProperty(turns, same), { seed: 1, numRuns: 3, endOnFailure: true });
-  warmTurns += await compare("shell", [DEEDS.filter((deed) => !/ipcmk|conversations/.test(deed)), DEEDS]);
-  expect(warmTurns).toBeGreaterThan(3);
-});
+test("scripts find the same, whatever the turns before them did", () => compareScripts(deployment, 3));
 
 // Each of these alone must start the harness anew, so each has a turn of its own.
 test.each(["claude", "codex"])(
@@ -84,7 +13,7 @@ test.each(["claude", "codex"])(
     const turns = [/cd \/workspace|export LEFT=exported/, /bashrc/, /\$own/].map((kind) =>
       DEEDS.filter((deed) => kind.test(deed)),
     );
-    expect(await compare(agent, turns)).toBe(turns.length);
+    expect(await compare(deployment, agent, turns)).toBe(turns.length);
   },
   240_000,
 );

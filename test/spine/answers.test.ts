@@ -1,7 +1,8 @@
 // However much a run says, it ends, and its answer is kept.
 
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { limits, MiB } from "../../schemas/limits.js";
+import { writeMessage } from "../../shared/scripted-model/anthropic.js";
 import { answerFromScript } from "../../shared/scripted-model/scripted-model.js";
 import { OutputAllowance } from "../../shared/worker/output-allowance.js";
 import { complete, script, submit } from "../components/support.js";
@@ -133,6 +134,28 @@ test("Claude's saved outputs never fill its folder, and a new conversation drops
     `${`${print}\n`.repeat(8)}$ head -c 1M /dev/zero | tr '\\0' y`,
   );
   expect((await files()).match(/tool-results/g)).toHaveLength(1);
+  const filled = await deployment.run("claude", session, "$ cd /runtime/conversations/*/ && head -c 33M /dev/zero > a");
+  expect([filled.error_type, filled.content]).toEqual([
+    "checkpoint_too_large",
+    expect.stringContaining("Send new_conversation"),
+  ]);
   await deployment.complete("claude", session, "hello", { new_conversation: "true" });
   expect(await files()).not.toContain(first.metadata.sandbox.native_metadata.session_id);
+});
+
+test("Claude's answer is kept after it has written 150 files of 30 KB", async () => {
+  const write = (_, at) => ({ tool: "Write", args: { file_path: `/workspace/${at}`, content: "x".repeat(30_000) } });
+  const writes = [{ calls: Array.from({ length: 150 }, write) }];
+  onTestFinished(
+    deployment.model.intercept(({ text }) => {
+      const { events } = writeMessage(JSON.parse(text), { leads: [], move: writes.pop() ?? { text: "All are written." } }, 1000);
+      const body = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+      return { status: 200, headers: { "content-type": "text/event-stream" }, body };
+    }),
+  );
+  const events = await collect(await deployment.stream("claude", newId(), "Write them."));
+  const run = await deployment.poll(events.at(-1));
+  expect(events.filter(({ name }) => name === "output_cut")).toHaveLength(1);
+  expect([events.at(-1).content, run.content]).toEqual(Array(2).fill("All are written."));
+  expect([run.status, run.tools.length, run.metadata.sandbox.changes.total]).toEqual(["COMPLETED", 150, 150]);
 });

@@ -1,15 +1,17 @@
 // No error is a dead end. Each is brought about, its remedy is taken, and the session's next turn completes.
+
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { FailureCode, RefusalCode } from "../../schemas/errors.js";
 import { subjects } from "../../schemas/subjects.js";
 import { packageRoot } from "../../shared/base/programs.js";
 import { packKey } from "../../shared/checkpoint/pack.js";
 import { signTrusted } from "../../shared/service/trusted.js";
 import { run as runComponent, script, submit } from "../components/support.js";
-import { cancel, holding, multipart, outcome, runPath, sendForm, sendJson } from "../http/support.js";
+import { bearer, cancel, got, holding, multipart, outcome, runPath, sendForm, sendJson } from "../http/support.js";
 import { useDeployment } from "../support/deployment.js";
-import { newId } from "../support/http.js";
+import { httpUser, newId } from "../support/http.js";
 import { rejection } from "../support/model.js";
 
 const factory = (name, rest) => ({
@@ -22,27 +24,35 @@ const claude = { harness: "claude" };
 const app = useDeployment({
   settings: {
     agents: { shell, claude, tuned: shell },
+    company: {},
     workflows: { asking: { steps: [script("ask", "true", { confirm: true })] } },
     factories: { unruly: factory("unruly.mjs"), tenant: factory("tenant.ts", { type: "workflow" }) },
   },
 });
 
-/** Runs `work` while a service has other settings. Taking them back is the remedy. */
-async function misconfigured(name, changes, work) {
+/** Starts a service anew with these settings, or with its own. */
+async function restart(name, changes = {}) {
   await app.service(name).stop();
-  const service = changes && (await app.start(name, changes));
+  await app.start(name, changes);
+}
+
+/** Runs `work` while a service has other settings, or with none given, is stopped. Taking that back is the remedy. */
+async function misconfigured(name, changes, work) {
+  await (changes ? restart(name, changes) : app.service(name).stop());
   try {
     return await work();
   } finally {
-    await service?.stop();
-    await app.start(name);
+    await restart(name);
   }
 }
 const withQueue = (queue, work) => misconfigured("scheduler", { queue }, work);
 
 /** The same request fails under the first settings of an agent, and completes under the second. */
 const raising = (low, high, message) => async (session) => {
-  const under = (tuned) => misconfigured("scheduler", { agents: { tuned } }, () => app.run("tuned", session, message));
+  const under = async (tuned) => {
+    await restart("scheduler", { agents: { tuned } });
+    return app.run("tuned", session, message);
+  };
   const failed = await under(low);
   expect(await under({ ...low, ...high })).toMatchObject({ status: "COMPLETED" });
   return failed;
@@ -117,6 +127,27 @@ const WAYS_OUT = {
       for (const run of runs) await cancel(app, run);
       return refused;
     }),
+  unauthenticated: async (session) => {
+    const gateway = await app.start("gateway", { gateway: { security_key: "made-up-key-of-some-length" } });
+    const refused = await refusal(httpUser(gateway.url).post("shell", session, "true"));
+    await httpUser(gateway.url, bearer("made-up-key-of-some-length")).complete("shell", session, "true");
+    await gateway.stop();
+    return refused;
+  },
+  not_found: (session) => refusal(app.request(`/sessions/${session}/files/none`)),
+  conflict: async () => {
+    const write = (expected_version) => sendJson(app, "PUT", "/company/wiki/a.md", { content: "", expected_version });
+    await write(0);
+    const { body } = await write(0);
+    expect((await write((await got(app, "/company/wiki/a.md")).version)).status).toBe(200);
+    return body;
+  },
+  unavailable: async (session) => {
+    const rename = () => sendJson(app, "POST", `/sessions/${session}/rename`, { session_name: "Renamed" });
+    const { body } = await misconfigured("scheduler", undefined, rename);
+    expect((await rename()).status).toBe(200);
+    return body;
+  },
 
   cancelled: async (session) => cancel(app, await holding(app, session)),
   command_failed: (session) => app.run("shell", session, "rm kept; false"),
@@ -143,14 +174,16 @@ const WAYS_OUT = {
     "head -c 20M /dev/zero > a",
   ),
   checkpoint_too_large: raising({ ...shell, limits: { files: 100 } }, { limits: { files: 500 } }, "touch {1..200}"),
-  native_state_missing: (session) =>
-    misconfigured("scheduler", { agents: { claude: { harness: "codex" } } }, () =>
-      app.complete("claude", session, "hello"),
-    ).then(async () => {
-      const failed = await app.run("claude", session, "hello");
-      await app.complete("claude", session, "hello", { new_conversation: "true" });
-      return failed;
-    }),
+  native_state_missing: async (session) => {
+    const under = async (harness) => {
+      await restart("scheduler", { agents: { tuned: { harness } } });
+      return app.run("tuned", session, "hello");
+    };
+    await under("claude");
+    const failed = await under("codex");
+    await app.complete("tuned", session, "hello", { new_conversation: "true" });
+    return failed;
+  },
   checkpoint_damaged: async (session, first) => {
     const { checkpoint } = (await app.complete("shell", session, "echo more > more")).metadata.sandbox;
     const [{ packs }] = await app.sql("select packs from checkpoints where id = $1", [checkpoint]);
@@ -233,8 +266,8 @@ const WAYS_OUT = {
 
 /** These need Docker, a forge or a crash. Their tests, too, end with a turn that completes. */
 const ELSEWHERE = {
-  out_of_memory: "providers/docker-remedies.test.ts",
-  computer_start_failed: "providers/docker-remedies.test.ts",
+  out_of_memory: "providers/docker.test.ts",
+  computer_start_failed: "providers/docker.test.ts",
   checkpoint_rejected: "spine/answers.test.ts",
   internal_error: "spine/answers.test.ts",
   nothing_to_publish: "forge/publish.test.ts",
@@ -242,17 +275,25 @@ const ELSEWHERE = {
   publish_failed: "forge/publish.test.ts",
 };
 
+// One session meets them all, so only an error that ends its computer costs a new one.
+const session = newId();
+const RESET = "find . -mindepth 1 -delete";
+
 test.each(Object.entries(WAYS_OUT))("%s", async (code, bringAbout) => {
-  const session = newId();
-  const error = await bringAbout(session, await app.complete("shell", session, "echo kept > kept"));
+  const first = await app.complete("shell", session, `${RESET}; echo ${code} > kept`);
+  const error = await bringAbout(session, first);
   expect(error.error_type ?? error.code, error.content ?? JSON.stringify(error)).toBe(code);
-  expect((await app.complete("shell", session, "cat kept")).content).toBe("kept\n");
+  expect((await app.complete("shell", session, "cat kept")).content).toBe(`${code}\n`);
 });
 
-test("every error in the manual has such a test", () => {
-  const manual = readFileSync(join(packageRoot, "docs/errors.md"), "utf8");
-  const codes = [...manual.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g));
-  expect(codes.length).toBeGreaterThan(30);
+test("every error is in the manual, and has such a test", () => {
+  const page = (name) => readFileSync(join(packageRoot, "docs", name), "utf8");
+  const codes = [
+    ...[...page("errors.md").matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g)),
+    ...[...page("http.md").matchAll(/^\| [45]\d\d \| `(\w+)` \|/gm)].map(([, code]) => code),
+    "cancelled",
+  ];
+  expect([...RefusalCode.options, ...FailureCode.options].filter((code) => !codes.includes(code))).toEqual([]);
   expect(codes.filter((code) => !(code in WAYS_OUT || code in ELSEWHERE))).toEqual([]);
   for (const [code, file] of Object.entries(ELSEWHERE))
     expect(readFileSync(join(packageRoot, "test", file), "utf8")).toContain(code);

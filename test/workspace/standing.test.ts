@@ -12,7 +12,7 @@ import { subjectName } from "../../shared/bus/bus.js";
 import { connect } from "../../shared/client/index.js";
 import { putUpload } from "../../shared/store/uploads.js";
 import { script, submit } from "../components/support.js";
-import { cancel, got, holding } from "../http/support.js";
+import { cancel, got, holding, sendJson } from "../http/support.js";
 import { collectNow, storedFiles, turnkeep, withUpkeep } from "../storage/support.js";
 import { startDeployment, useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
@@ -204,8 +204,22 @@ test("a waiting run starts, and a dead worker's lease ends, after the database's
   const held = await holding(app, newId());
   await worker.kill();
   const waiting = await app.submit("shell", newId(), "true");
+  const terms = {
+    name: "new year",
+    cron_expr: "0 0 1 1 *",
+    endpoint: "/agents/shell/runs",
+    payload: { message: "true" },
+  };
+  const schedule = `/schedules/${(await sendJson(app, "POST", "/schedules", terms)).body.id}`;
+  await sendJson(app, "POST", `${schedule}/trigger`);
+  const firingIs = (status) =>
+    expect.poll(async () => (await got(app, `${schedule}/runs`)).data[0].status).toBe(status);
+  await firingIs("running");
+  // As a scheduler leaves it that has died before it could note that.
+  await app.sql("update firings set status = 'pending', due_at = now_ms() + 30000");
   await app.sql(`create or replace function now_ms() returns double precision language sql volatile as
     $$ select round(extract(epoch from clock_timestamp())::numeric * 1000, 1)::double precision - 600000 $$`);
+  await firingIs("running");
   await app.start("sandbox-local");
   expect(await app.ended(waiting)).toMatchObject({ status: "COMPLETED" });
   expect(await app.ended(held)).toMatchObject({ error_type: "worker_lost" });

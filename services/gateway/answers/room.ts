@@ -9,6 +9,7 @@ import { stallOf } from "./stall.js";
 const MAX_WAIT_MS = 60_000;
 const CROWDED_STALL_MS = 2000;
 const LOOK_MS = 250;
+const MAX_LISTENERS = 20;
 
 export interface Place {
   /** For an answer whose size is known only once it has been read. */
@@ -33,6 +34,8 @@ export class AnswerRoom {
 
   /** The place is also given up when the response closes. */
   enter(response: ServerResponse, size: number): Promise<Place> {
+    // With those of its stream and its run, these pass the number at which Node warns of a leak.
+    response.setMaxListeners(MAX_LISTENERS);
     return new Promise((resolve, reject) => {
       const stopWaiting = (): void => {
         clearTimeout(timer);

@@ -19,6 +19,7 @@ export function startOverloadCluster({ queued }) {
     services: ["scheduler", "committer", "checkpointer", "gateway", "sandbox-docker", "sandbox-local"],
     settings: {
       agents,
+      company: {},
       stored_agents: { lend: ["shell"] },
       queue: { max_user_queue_depth: queued },
       worker: { max_concurrency: 1 },

@@ -27,20 +27,24 @@ function loudSteps({ loudSteps: total, stepMb }) {
   return { steps, taken: width * rounds };
 }
 
+/** Sends a form as it is, and anything else as JSON. */
+async function post({ url }, path, fields) {
+  const isForm = fields instanceof URLSearchParams;
+  const body = isForm ? fields : new Blob([JSON.stringify(fields)], { type: "application/json" });
+  const response = await fetch(url + path, { method: "POST", body });
+  const answer = await response.json();
+  assert.ok(response.ok, JSON.stringify(answer));
+  return answer;
+}
+
 export function loudWorkflow(cluster, sizes) {
   const { url, sql } = cluster;
   const { steps, taken } = loudSteps(sizes);
-  const post = async (path, body, headers = {}) => {
-    const response = await fetch(url + path, { method: "POST", body, headers });
-    const answer = await response.json();
-    assert.ok(response.ok, JSON.stringify(answer));
-    return answer;
-  };
   return beside(cluster, async () => {
     const component = { name: "loud", component_type: "workflow", config: { steps }, stage: "published" };
-    await post("/components", JSON.stringify(component), { "content-type": "application/json" });
+    await post(cluster, "/components", component);
     const form = new URLSearchParams({ message: "go", stream: "false", background: "true" });
-    const { run_id, session_id } = await post("/workflows/loud/runs", form);
+    const { run_id, session_id } = await post(cluster, "/workflows/loud/runs", form);
     let run = null;
     do {
       await sleep(1000);
@@ -53,7 +57,15 @@ export function loudWorkflow(cluster, sizes) {
   });
 }
 
-/** So many clients ask for each of a list of runs, a poll and an archive, and read nothing. */
+/** Each has half a megabyte of evidence. */
+async function proposeTasks(cluster, count) {
+  const product_id = (await post(cluster, "/company/products", { name: "Large" })).id;
+  const evidence = Array(16).fill({ log: "x".repeat(32_000) });
+  for (let at = 0; at < count; at++)
+    await post(cluster, "/company/tasks", { product_id, title: `Task ${at}`, evidence });
+}
+
+/** So many clients ask for each of the large answers, and read nothing. */
 export function stalledReaders(cluster, { stalledEach, stepMb }) {
   const { url, overNats, settings } = cluster;
   return beside(cluster, async () => {
@@ -61,10 +73,14 @@ export function stalledReaders(cluster, { stalledEach, stepMb }) {
     await overNats.run({ ...turn, message: `head -c ${4 * stepMb}M /dev/urandom > large` });
     let run = null;
     for (let count = 0; count < 3; count++) run = await overNats.run({ ...turn, message: `${FLOOD} ${stepMb}M` });
+    await proposeTasks(cluster, 12 * stepMb);
     const paths = [
       "/sessions/large/runs",
       `/agents/shell/runs/${run.run_id}?session_id=large`,
       "/sessions/large/archive",
+      `/sessions/large/runs/${run.run_id}/events`,
+      `/events?session_id=large&run_id=${run.run_id}`,
+      "/company/tasks?limit=100",
     ];
     const sockets = paths.flatMap((path) =>
       Array.from({ length: stalledEach }, () => {
