@@ -4,6 +4,7 @@ import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { UnsentAnswers } from "../../services/gateway/answers/unsent.js";
+import { complete } from "../components/support.js";
 import { useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 import { got, runPath, sendJson } from "./support.js";
@@ -59,14 +60,13 @@ test("large Tasks come whole and in order, in a page and among those that need a
 
 test("a page of turns with large requests ends early, and the next goes on from there", async () => {
   const session = newId();
-  const input_files = JSON.stringify([{ filename: "a", content: "x".repeat(500_000), mime_type: "text/plain" }]);
-  for (let count = 0; count < 14; count++)
-    await app.complete("shell", session, `#${"x".repeat(250_000)}`, { input_files });
+  const fields = { session_id: session, attachments: [{ name: "a", content: Buffer.alloc(500_000) }] };
+  for (let count = 0; count < 12; count++) await complete(app, "agent", "shell", `#${"x".repeat(250_000)}`, fields);
   const page = (query = "") => got(app, `/sessions/${session}/turns?limit=50${query}`);
   const newest = await page();
   const older = await page(`&before=${newest.turns[0].number}`);
   expect([newest.has_earlier, older.has_earlier]).toEqual([true, false]);
-  expect([...older.turns, ...newest.turns].map(({ number }) => number)).toEqual([...Array(14).keys()]);
+  expect([...older.turns, ...newest.turns].map(({ number }) => number)).toEqual([...Array(12).keys()]);
 });
 
 test("past the limit of answers that wait for their readers, the oldest reader is cut off", () => {
