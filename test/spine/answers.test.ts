@@ -148,7 +148,11 @@ test("Claude's answer is kept after it has written 150 files of 30 KB", async ()
   const writes = [{ calls: Array.from({ length: 150 }, write) }];
   onTestFinished(
     deployment.model.intercept(({ text }) => {
-      const { events } = writeMessage(JSON.parse(text), { leads: [], move: writes.pop() ?? { text: "All are written." } }, 1000);
+      const { events } = writeMessage(
+        JSON.parse(text),
+        { leads: [], move: writes.pop() ?? { text: "All are written." } },
+        1000,
+      );
       const body = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
       return { status: 200, headers: { "content-type": "text/event-stream" }, body };
     }),
