@@ -154,7 +154,7 @@ export class Conversation implements Controls {
   onEdit(draft: string): void {
     if (this.hasAskedForComputer || /^(\s*$|\/)/.test(draft) || this.follower.ahead.length > 0) return;
     this.hasAskedForComputer = true;
-    this.session.readyComputer().catch(() => {});
+    this.session.readyComputer({ questions: true }).catch(() => {});
   }
 
   onSubmit(text: string): void {

@@ -143,13 +143,13 @@ test("a new session's shell has my files, typing readies the computer, and /new,
   await deployment.dropComputer(session);
   const orders = [];
   // The gateway itself asks again, afresh, when it finds that the warm computer is gone.
-  const hear = ({ session_id, afresh }) => afresh || orders.push(session_id);
+  const hear = ({ session_id, questions, afresh }) => afresh || orders.push({ session_id, questions });
   onTestFinished(deployment.bus.subscribe(subjects.computerWanted, {}, hear));
   terminal.press("echo half");
-  await expect.poll(() => orders).toEqual([session]);
+  await expect.poll(() => orders).toEqual([{ session_id: session, questions: true }]);
   terminal.send(" >c.txt; false");
   await terminal.shows("To go on from it: /keep");
-  expect(orders).toEqual([session]);
+  expect(orders).toHaveLength(1);
 
   terminal.send("/new");
   terminal.send("/session");
