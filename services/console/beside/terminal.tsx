@@ -8,8 +8,9 @@ import { Button } from "../ui/button.js";
 import { counted } from "../ui/format.js";
 import { openScreen } from "./screen.js";
 
-function endingOf({ status, reason, changed_files }: TerminalEnd, isCopy: boolean): string {
-  if (status !== "COMPLETED") return `The terminal has ended. ${reason ?? ""}`;
+function endingOf({ status, reason, changed_files, has_stopped_work }: TerminalEnd, isCopy: boolean): string {
+  const aside = has_stopped_work ? "Its work is set aside, and you can keep it from its turn." : "";
+  if (status !== "COMPLETED") return `The terminal has ended. ${reason ?? ""} ${aside}`;
   const kept = isCopy ? "Its copy is thrown away." : `Its changes to ${counted(changed_files, "file")} are saved.`;
   return `The terminal has ended. ${kept} ${reason ?? ""}`;
 }
