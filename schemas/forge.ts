@@ -79,7 +79,7 @@ export type Confinement = z.infer<typeof Confinement>;
 
 export const Check = z.object({
   name: z.string(),
-  state: z.enum(["pending", "passed", "failed"]),
+  state: z.enum(["pending", "passed", "failed", "cancelled"]),
   url: z.string().nullable(),
   summary: z.string(),
 });

@@ -28,6 +28,6 @@ export function addPublishCommand(program: Command): void {
 
 export function describePullRequest({ url, state, draft, checks, problem }: ShownPullRequest): string {
   const standing = problem ? `as it was published. ${problem}` : draft && state === "open" ? "a draft" : state;
-  const lines = checks.map((check) => `  ${check.state.padEnd(8)}${check.name}`);
+  const lines = checks.map((check) => `  ${check.state.padEnd(10)}${check.name}`);
   return plain([`Pull request ${url}: ${standing}`, ...lines].join("\n"));
 }

@@ -137,6 +137,7 @@ async function readNotes(api: Api, { repository, kind, number }: Thread, account
 
 function stateOf(outcome: string | null): Check["state"] {
   if (outcome === "failure" || outcome === "error" || outcome === "timed_out") return "failed";
+  if (outcome === "cancelled") return "cancelled";
   return outcome === "success" || outcome === "neutral" || outcome === "skipped" ? "passed" : "pending";
 }
 

@@ -14,7 +14,12 @@ import {
 const PAGE = { per_page: 100 };
 const DEVELOPER = 30;
 const DRAFT = "Draft: ";
-const STATES: Record<string, Check["state"]> = { success: "passed", skipped: "passed", failed: "failed" };
+const STATES: Record<string, Check["state"]> = {
+  success: "passed",
+  skipped: "passed",
+  failed: "failed",
+  canceled: "cancelled",
+};
 
 interface User {
   readonly id: number;

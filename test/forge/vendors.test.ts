@@ -76,10 +76,12 @@ describe("with a deployment", () => {
       expect(forge.file(head, "greeting")).toBe(lines("hello", "repaired", "one", "two", "three\n"));
       expect([forge.pulls.length, said("issue").length, said("pull").length]).toEqual([1, 1, 2]);
 
+      add(forge.checks, { sha: forge.tip(head), name: "slow", isCancelled: true });
       const session = /session=([\w-]+)\)/.exec(said("issue")[0])[1];
       expect((await got(deployment, `/sessions/${session}/pull-request`)).pull_request).toMatchObject({
         number,
         state: "open",
+        checks: expect.arrayContaining([expect.objectContaining({ name: "slow", state: "cancelled" })]),
         checked_at: expect.any(String),
       });
       expect(forge.violations).toEqual([]);

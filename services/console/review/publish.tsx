@@ -15,7 +15,8 @@ import { Badge, type Tone } from "../ui/status.js";
 
 /** Each read asks the forge. */
 const POLL_MS = 30_000;
-const TONES: Record<Check["state"], Tone> = { pending: "warn", passed: "good", failed: "bad" };
+const TONES: Record<Check["state"], Tone> = { pending: "warn", passed: "good", failed: "bad", cancelled: "plain" };
+const WORST_FIRST = ["failed", "pending", "cancelled", "passed"] as const;
 
 function usePullRequest({ session: { session_id }, turns }: History): SessionPullRequest | undefined {
   const published = turns.findLast(({ operation, status }) => operation === "publish" && status === "COMPLETED");
@@ -30,7 +31,7 @@ export function PullRequestLine({ history }: { history: History }): ReactNode {
   const pull = usePullRequest(history)?.pull_request;
   if (!pull) return null;
   const { url, number, title, state, draft, checks, problem } = pull;
-  const worst = (["failed", "pending", "passed"] as const).find((one) => checks.some((check) => check.state === one));
+  const worst = WORST_FIRST.find((one) => checks.some((check) => check.state === one));
   return (
     <section className="pull-request" aria-label="Pull request">
       <GitPullRequest />

@@ -56,10 +56,10 @@ function routesOf(forge, permissions) {
     [`GET ${REPO}/commits/{ref}/check-runs`]: ({ ref }) => ({
       check_runs: forge.checks
         .filter(({ sha }) => sha === ref)
-        .map(({ id, name }) => ({
+        .map(({ id, name, isCancelled }) => ({
           id,
           name,
-          conclusion: "failure",
+          conclusion: isCancelled ? "cancelled" : "failure",
           html_url: null,
           app: { slug: "github-actions" },
           output: { title: null, summary: null, text: null },

@@ -97,9 +97,11 @@ function answersOf(forge) {
     }),
     [`GET ${PROJECT}/repository/commits/{sha}/statuses`]: ({ sha }) => {
       const status = { allow_failure: false, description: null, target_url: null };
-      const failed = forge.checks.filter((check) => mergedResultOf(check.sha) === sha);
+      const jobs = forge.checks
+        .filter((check) => mergedResultOf(check.sha) === sha)
+        .map(({ id, name, isCancelled }) => ({ ...status, id, name, status: isCancelled ? "canceled" : "failed" }));
       const outside = { ...status, id: 1, name: "outside", status: "success" };
-      return failed.length > 0 ? failed.map(({ id, name }) => ({ ...status, id, name, status: "failed" })) : [outside];
+      return jobs.length > 0 ? jobs : [outside];
     },
     [`GET ${PROJECT}/jobs/{id}/trace`]: ({ id }) =>
       forge.checks.find((check) => check.id === Number(id)).log.replace(/^/gm, "\x1b[0K"),
