@@ -158,7 +158,7 @@ describe("with three schedulers", () => {
   });
 });
 
-describe("across a restart", () => {
+describe("with one scheduler", () => {
   const deployment = useDeployment();
 
   test("a firing whose scheduler died, before or after it sent the request, gives one run", async () => {
@@ -178,6 +178,27 @@ describe("across a restart", () => {
     expect(await deployment.sql("select run_id, content_preview from runs")).toEqual([
       { run_id, content_preview: "once\n" },
     ]);
+  });
+
+  test("after the clock has stepped back, a schedule goes by it, and does not repeat its last time", async () => {
+    const create = async (cron_expr) => {
+      const terms = { name: newId(), cron_expr, endpoint: "/agents/shell/runs", payload: { message: "true" } };
+      return (await sendJson(deployment, "POST", "/schedules", terms)).body;
+    };
+    const nextOf = async ({ id }) => (await got(deployment, `/schedules/${id}`)).next_run_at;
+    const hour = (new Date().getUTCHours() + 22) % 24;
+    const [hourly, daily] = [await create("0 * * * *"), await create(`0 ${hour} * * *`)];
+    // By the end of a firing, the scheduler has read the old clock.
+    await sendJson(deployment, "POST", `/schedules/${daily.id}/trigger`);
+    await expect
+      .poll(async () => (await got(deployment, `/schedules/${daily.id}/runs`)).data[0].status)
+      .toBe("success");
+    await deployment.sql(`create or replace function now_ms() returns double precision language sql volatile as
+      $$ select round(extract(epoch from clock_timestamp())::numeric * 1000, 1)::double precision - 5 * 3600000 $$`);
+    await expect.poll(() => nextOf(hourly)).toBeLessThanOrEqual(hourly.next_run_at - 4 * 3600);
+    // Stopping waits for the rest of the schedules.
+    await deployment.service("scheduler").stop();
+    expect(await nextOf(daily)).toBe(daily.next_run_at);
   });
 });
 

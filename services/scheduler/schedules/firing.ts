@@ -38,10 +38,26 @@ export async function fireDue(db: Database, secret: string): Promise<void> {
   });
 }
 
+/** After the clock has stepped back, each goes by the new time, but does not repeat the time at which it last fired. */
+export async function retimeSchedules(db: Database): Promise<void> {
+  const sql = `select ${COLUMNS} from schedules where next_run_at is not null and id > $1 order by id limit $2`;
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const page: StoredSchedule[] = await db.query<StoredSchedule>(sql, [after, BATCH]);
+    for (const schedule of page) {
+      const next = nextOrNever(schedule);
+      const afterNext = next && nextOrNever(schedule, next);
+      if (!afterNext || afterNext >= (schedule.next_run_at ?? 0)) continue;
+      const values = [schedule.id, schedule.next_run_at, next];
+      await db.query("update schedules set next_run_at = $3 where id = $1 and next_run_at = $2", values);
+    }
+    after = page.at(-1)?.id;
+  }
+}
+
 /** One whose time zone this version of Node lacks must not hold up the others. */
-function nextOrNever({ terms, now }: StoredSchedule): number | null {
+function nextOrNever({ terms, now }: StoredSchedule, afterMs = now): number | null {
   try {
-    return nextFiring(terms, now);
+    return nextFiring(terms, afterMs);
   } catch (error) {
     if (error instanceof RefusedError) return null;
     throw error;

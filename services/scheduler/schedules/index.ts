@@ -4,7 +4,7 @@ import { InFlight, type Loop, repeat } from "../../../shared/base/async.js";
 import { watchClock } from "../../../shared/db/clock-watch.js";
 import type { Connections } from "../../../shared/service/connections.js";
 import { changeSchedule } from "./commands.js";
-import { fireDue } from "./firing.js";
+import { fireDue, retimeSchedules } from "./firing.js";
 import { claimDue, drive, retimeFirings, settle } from "./runs.js";
 
 const TICK_MS = 500;
@@ -28,7 +28,7 @@ export function runSchedules({ db, bus, deployment, report }: Connections): Loop
   const loops = [
     bus.serve(subjects.schedule, {}, (command) => changeSchedule(parts, command)),
     repeat(TICK_MS, tick, report),
-    watchClock(db, () => retimeFirings(parts), report),
+    watchClock(db, () => Promise.all([retimeFirings(parts), retimeSchedules(db)]), report),
   ];
   return {
     stop: async () => {
