@@ -1,6 +1,6 @@
 /** What this machine's Linux lets bubblewrap do, and how to change that. */
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 
 export interface LinuxFacts {
   readonly platform: string;
@@ -16,6 +16,21 @@ export function linuxFacts(): LinuxFacts {
     bubblewrap: spawnSync("bwrap", ["--version"], { encoding: "utf8" }).stdout?.trim() || undefined,
     setting: (path) => (existsSync(`/proc/sys/${path}`) ? readFileSync(`/proc/sys/${path}`, "utf8").trim() : undefined),
   };
+}
+
+const CLOSE_ON_EXEC = 0o2000000;
+
+/** What the program that started this one has left open. Neither Node nor bubblewrap closes these for a child. */
+export function inheritedDescriptors(): number[] {
+  const isInherited = (descriptor: number): boolean => {
+    try {
+      const [, flags = ""] = /^flags:\s*(\d+)/m.exec(readFileSync(`/proc/self/fdinfo/${descriptor}`, "utf8")) ?? [];
+      return (Number.parseInt(flags, 8) & CLOSE_ON_EXEC) === 0;
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc/self/fdinfo").map(Number).filter(isInherited);
 }
 
 function isOlderThan({ bubblewrap = "" }: LinuxFacts, minor: number): boolean {

@@ -10,13 +10,13 @@ import { Tail } from "../../shared/base/tail.js";
 import { Computer } from "../../shared/worker/computer.js";
 import type { ComputerSpec, ProvidedComputer, Provider } from "../../shared/worker/provider.js";
 import { bubblewrapCommand, INFO_FD, type LocalOptions, WRITTEN_FILES } from "./bubblewrap.js";
-import { adviseOnFailure, canSizeFolders, linuxFacts } from "./machine.js";
+import { adviseOnFailure, canSizeFolders, inheritedDescriptors, linuxFacts } from "./machine.js";
 
 /** Refuses to start where a computer cannot be isolated. There is no fallback. */
 export async function connectLocal(given: LocalSettings): Promise<Provider> {
   const facts = linuxFacts();
   if (facts.platform !== "linux") throw new SetupError(`The local provider cannot run here. ${adviseOnFailure(facts)}`);
-  const settings = { ...given, sizesFolders: canSizeFolders(facts) };
+  const settings = { ...given, sizesFolders: canSizeFolders(facts), inherited: inheritedDescriptors() };
   const provider: Provider = {
     keepsSpares: true,
     create: async (spec) => createComputer(settings, spec),
@@ -39,7 +39,13 @@ export async function connectLocal(given: LocalSettings): Promise<Provider> {
   return provider;
 }
 
-function createComputer(settings: LocalOptions, { agent }: ComputerSpec): ProvidedComputer {
+/** An idle pipe takes the place of each descriptor that the computer would otherwise inherit. */
+function descriptorsBeside(inherited: readonly number[]): Array<"pipe" | "ignore"> {
+  const length = Math.max(INFO_FD, ...inherited) + 1;
+  return Array.from({ length }, (_, at) => (at <= INFO_FD || inherited.includes(at) ? "pipe" : "ignore"));
+}
+
+function createComputer(settings: LocalOptions & { inherited: number[] }, { agent }: ComputerSpec): ProvidedComputer {
   if (agent.network !== "none") {
     throw new TurnFailure(
       "agent_unavailable",
@@ -57,7 +63,7 @@ function createComputer(settings: LocalOptions, { agent }: ComputerSpec): Provid
   const child = spawn(program, args, {
     env: { PATH: process.env.PATH },
     detached: true,
-    stdio: Array(INFO_FD + 1).fill("pipe"),
+    stdio: descriptorsBeside(settings.inherited),
   });
   // Out of descriptors, a child has no streams, and an error that nobody hears would end the process.
   child.on("error", () => {});

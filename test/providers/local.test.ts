@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -31,4 +32,24 @@ esac`;
   vi.stubEnv("PATH", `${folder}:${process.env.PATH}`);
   onTestFinished(() => void vi.unstubAllEnvs());
   expect(await provider.check.run(deployment.settings)).toMatch(/^isolates a computer, but .*size/);
+});
+
+test("a computer does not get a file that the worker's parent has left open", () => {
+  const folder = mkdtempSync(join(tmpdir(), "turnkeep-open-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const worker = `
+    const { connectLocal } = await import("./dist/services/sandbox-local/provider.js");
+    const { Computer } = await import("./dist/shared/worker/computer.js");
+    const { execSync } = await import("node:child_process");
+    const { local, agents } = JSON.parse(process.argv[1]);
+    const provider = await connectLocal(local);
+    const computer = new Computer(await provider.create({ agent: agents.shell }), 0);
+    await computer.checkProtocol();
+    console.log(process.pid, String(execSync("exec 200>&-; find /proc/*/fd -lname '${folder}/*' -printf %h || true", { shell: "bash" })));
+    await computer.destroy();`;
+  const command = `exec node --input-type=module -e "$0" "$1" 200>${folder}/secret 2>/dev/null`;
+  const printed = execFileSync("bash", ["-c", command, worker, JSON.stringify(deployment.settings)], {
+    encoding: "utf8",
+  });
+  expect(printed).toMatch(/^(\d+) \/proc\/\1\/fd\n$/);
 });
