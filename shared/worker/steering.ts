@@ -69,8 +69,12 @@ export class SteeringRelay {
     return result;
   }
 
-  /** At a save point: so many messages the computer has found in its transcript. */
+  /**
+   * At a save point: so many messages the computer has found in its transcript. An attempt that goes on from there
+   * takes them as read, so this one must have said so, even if it is moved before its first model call.
+   */
   noteWritten(claimed: number | undefined): void {
+    this.noteDelivered(claimed);
     this.parts.notes.steered = this.held(claimed);
   }
 
@@ -92,7 +96,6 @@ export class SteeringRelay {
 
   /** The harness has nothing left to do. The turn then takes no more messages, unless one is still on its way. */
   async close(stream: Duplex): Promise<void> {
-    this.noteDelivered();
     this.noteWritten(this.delivered);
     await this.parts.keeper.report({ phase: "capture", steered: this.delivered });
     await send(stream, { kind: "idle" });
