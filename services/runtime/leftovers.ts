@@ -16,7 +16,7 @@ const SHELL_FILES = [".bashrc", ".bash_profile", ".bash_login", ".bash_aliases",
 /** What each harness itself makes in its folder, and in that folder's `tmp`. */
 const OWN_FILES: Record<string, RegExp> = {
   claude:
-    /^(\.claude\.json.*|backups|cache|debug|file-history|plans|plugins|projects|rm-guard|session-env|sessions|shell-snapshots|statsig|tasks|telemetry|todos|tmp(\/(cc-socks|claude-\d+))?|mcp-[\w-]+\.json)$/,
+    /^(\.claude\.json.*|\.last-cleanup|backups|cache|debug|file-history|plans|plugins|projects|rm-guard|session-env|sessions|shell-snapshots|statsig|tasks|telemetry|todos|tmp(\/(cc-socks|claude-\d+))?|mcp-[\w-]+\.json)$/,
   codex:
     /^(\w+\.sqlite(-shm|-wal)?|\.\w+_migration|[\w-]+-locks|[\w-]+\.toml|agents|installation_id|log|models\w*\.json|rules|sessions|shell_snapshots|skills|\.tmp|tmp(\/arg0.*)?)$/,
 };

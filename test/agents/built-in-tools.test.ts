@@ -30,7 +30,13 @@ const deployment = useDeployment({
 const namesOf = (list) =>
   [...new Set(list)].filter((name) => !ASKING.includes(name) && !name.startsWith("mcp__")).sort();
 
-test("Claude Code's tools all work", async () => {
+/** A harness that leaves an unknown file in its folder is ended, so that each next turn would wait for a new one. */
+async function harnessProcess(agent, session) {
+  const { content } = await deployment.complete(agent, session, "$ echo pid=$PPID", { questions: "true" });
+  return /pid=\d+/.exec(content)[0];
+}
+
+test("Claude Code's tools all work, and its process takes the next turn", async () => {
   const session = newId();
   const skill = "---\nname: greet\ndescription: Greets\n---\n<greeting>Hello</greeting>";
   await deployment.complete(
@@ -43,7 +49,8 @@ test("Claude Code's tools all work", async () => {
     ["ToolSearch", { query: "select:NotebookEdit,TodoWrite,WebFetch,WebSearch" }],
     ["Write", { file_path: "/workspace/a", content: "one" }],
     ["Edit", { file_path: "/workspace/a", old_string: "one", new_string: "two" }],
-    ["Bash", { command: "cat a" }, "two"],
+    // It tidies its folder some five seconds after its start.
+    ["Bash", { command: "cat a; sleep 6" }, "two"],
     ["Read", { file_path: notebook_path }],
     ["NotebookEdit", { notebook_path, cell_id: "c", new_source: "2" }, "Updated"],
     ["TodoWrite", { todos: [{ content: "Try", status: "completed", activeForm: "Trying" }] }],
@@ -52,6 +59,7 @@ test("Claude Code's tools all work", async () => {
     ["Agent", { subagent_type: "general-purpose", description: "Ask", prompt: "$ cat a" }, "two"],
     ["Skill", { skill: "greet" }],
   ];
+  const before = await harnessProcess("claude", session);
   const probe = newId("probe");
   const prompt = [probe, ...calls.map(([name, args]) => `@tool ${name} ${JSON.stringify(args)}`)].join("\n");
   const { tools } = await deployment.complete("claude", session, prompt, { questions: "true" });
@@ -59,6 +67,7 @@ test("Claude Code's tools all work", async () => {
     const call = tools.find(({ tool_name }) => tool_name === name);
     expect(call).toMatchObject({ tool_name: name, tool_call_error: false, result: expect.stringContaining(result) });
   }
+  expect(await harnessProcess("claude", session)).toBe(before);
 
   // It always speaks https, so here it is only shown to meet the agent's network rules.
   const fetching = `@tool ToolSearch {"query":"select:WebFetch"}\n@tool WebFetch {"url":"https://docs.acme.test/","prompt":"Say"}`;
@@ -91,14 +100,16 @@ async function callInCodex(agent, items) {
   );
   const session = newId();
   await deployment.complete("shell", session, `echo ${PIXEL} | base64 -d > pixel.png`);
+  const before = await harnessProcess(agent, session);
   const run = await deployment.complete(agent, session, probe, { questions: "true" });
   const { input, tools } = JSON.parse(deployment.model.requestsWith(probe).at(-1).text);
+  expect(await harnessProcess(agent, session)).toBe(before);
   const given = tools ?? input.filter(({ type }) => type === "additional_tools").flatMap((item) => item.tools);
   return {
     run,
     offered: given.flatMap((tool) => tool.tools ?? tool).map(({ name, type }) => name ?? type),
     outputs: input
-      .filter(({ type }) => type?.endsWith("_output"))
+      .filter(({ type, call_id }) => type?.endsWith("_output") && /^call_\d+$/.test(call_id))
       .map((item) => JSON.stringify(item.output ?? item.tools)),
   };
 }
