@@ -34,7 +34,7 @@ export function decideSteering(session: Session, { run_id, steering }: SteerComm
   if (repeated) return repeated.message === steering.message ? [] : ID_REUSED;
   if (!hasModel(turn))
     return { code: "invalid_request", message: "Only the turn of a Claude or Codex agent or team can be steered." };
-  if (!LISTENING.has(turn.status) || turn.cancel) return TURN_ENDED;
+  if (!LISTENING.has(turn.status) || turn.cancel || turn.refuses_steering) return TURN_ENDED;
   const bytes = [...earlier, steering].reduce((sum, { message }) => sum + Buffer.byteLength(message), 0);
   if (earlier.length >= limits.steeringMessages || bytes > limits.steeringTotalBytes) {
     const most = `${limits.steeringMessages} steering messages, of ${limits.steeringTotalBytes} bytes in all`;

@@ -201,7 +201,11 @@ function evolveTurn(turn: Turn, event: TurnEvent): Turn {
         answered: turn.answered && isDialogue(turn.answered.call) ? { ...turn.answered, is_shown: true } : null,
       };
     case "turn.capturing":
-      return { ...enter("capturing", policy.capture_ms + REPORT_GRACE_MS), run_left_ms: runLeftMs(turn, at) };
+      return {
+        ...enter("capturing", policy.capture_ms + REPORT_GRACE_MS),
+        run_left_ms: runLeftMs(turn, at),
+        refuses_steering: true,
+      };
     case "checkpoint.captured":
       return {
         ...enter("committing", turn.cancel ? CANCEL_GRACE_MS : policy.commit_ms),

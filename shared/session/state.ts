@@ -77,6 +77,8 @@ export interface Turn extends Omit<FactOf<"turn.admitted">, "type"> {
   /** A person's answer on which no harness has acted yet, and whether the run's stream has shown it. */
   readonly answered?: { readonly call: AnsweredCall; readonly is_shown: boolean } | null;
   readonly steering?: Steering[];
+  /** Once set it stays, even if the turn goes on, so that a late copy of a refused message is refused too. */
+  readonly refuses_steering?: true;
 }
 
 export interface Session {

@@ -35,6 +35,12 @@ describe("steering", () => {
     expect(() => given(running(GOES_ON), cancel).when(steer("a"))).toThrow(/turn has ended/);
   });
 
+  test("a turn that goes on after it had stopped listening does not take the late copy of a refused message", () => {
+    const wentOn = given(running(GOES_ON), done(0), leaseRunsOut);
+    expect(wentOn.turn.status).toBe("queued");
+    expect(() => wentOn.when(steer("a"))).toThrow(/turn has ended/);
+  });
+
   test("a repeat is the same message, and an id cannot be used for another", () => {
     const history = [running(GOES_ON), steer("a", { id: "k" }), done(1)];
     expect(given(history).when(steer("a", { id: "k" }))).toEqual([]);
