@@ -1,5 +1,5 @@
 // Processor time so far, in milliseconds. Linux counts it in steps of ten.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
 
 export function machineCpuMs() {
@@ -14,4 +14,17 @@ export function processCpuMs(pid) {
 /** Time that a virtual machine's cores were ready to run, but its host ran something else. */
 export function stolenCpuMs() {
   return Number(readFileSync("/proc/stat", "utf8").split(/\s+/)[8]) * 10;
+}
+
+/** Of the living processes, by their names, with the children that they have waited for. */
+export function cpuMsByProgram() {
+  const totals = {};
+  for (const pid of readdirSync("/proc").filter(Number)) {
+    try {
+      const [, name, rest] = /\((.*)\) (.*)/s.exec(readFileSync(`/proc/${pid}/stat`, "utf8"));
+      const ticks = rest.split(" ").slice(11, 15);
+      totals[name] = (totals[name] ?? 0) + 10 * ticks.reduce((sum, each) => sum + Number(each), 0);
+    } catch {}
+  }
+  return totals;
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { decode, encode } from "@msgpack/msgpack";
 import { connect } from "nats";
 import { answerFromScript } from "../../../dist/shared/scripted-model/scripted-model.js";
-import { machineCpuMs, processCpuMs } from "../cpu.mjs";
+import { cpuMsByProgram, machineCpuMs, processCpuMs } from "../cpu.mjs";
 import { interleave, median, rounded, timed } from "../report.mjs";
 import { CORE, completed } from "../stack.mjs";
 
@@ -113,8 +113,22 @@ export async function floor(bench, report) {
 }
 
 export async function shell(bench, report) {
-  const { turn } = await openDriver(bench, (await bench.deploy(ROOM)).settings.namespace);
-  const rates = await interleave(RATE_ROUNDS, { ours: () => rate(turn, SESSIONS, TURNS_PER_ROUND) });
+  const { settings, pid } = await bench.deploy(ROOM);
+  const { turn } = await openDriver(bench, settings.namespace);
+  const readCpu = () => {
+    const { node, launcher, postgres, "nats-server": nats } = cpuMsByProgram();
+    const services = processCpuMs(pid);
+    const runtimes = node - services - processCpuMs(process.pid);
+    return { "the machine": machineCpuMs(), services, runtimes, scripts: launcher, postgres, nats };
+  };
+  const cpuAfter = [];
+  const rates = await interleave(RATE_ROUNDS, {
+    ours: () => rate(turn, SESSIONS, TURNS_PER_ROUND).finally(() => cpuAfter.push(readCpu())),
+  });
+  const [before, after] = [cpuAfter[RATE_ROUNDS.warmUp - 1], cpuAfter.at(-1)];
+  const turns = RATE_ROUNDS.rounds * SESSIONS * TURNS_PER_ROUND;
+  for (const part of Object.keys(after))
+    report.figure(`CPU for a turn, ${part}`, (after[part] - before[part]) / turns, "ms");
   const latencies = await interleave(LATENCY_ROUNDS, { ours: () => turn("s0") });
   report.compare(
     "shell: submit to RunStarted ÷ agno's",
