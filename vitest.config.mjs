@@ -8,10 +8,11 @@ const ALL = ["test/**/*.test.ts"];
 /** `npm run test:long` has these, since CI has 25 minutes on two cores. */
 export const LONG = [
   "test/agentcore/{deploy,sessions}.test.ts",
-  "test/console/operate.test.ts",
-  "test/faults/chaos.test.ts",
+  "test/console/{operate,publish,review}.test.ts",
+  "test/faults/{chaos,every-step}.test.ts",
   "test/forge/triggers.test.ts",
   "test/git/round-trip.test.ts",
+  "test/operations/containers.test.ts",
 ];
 
 /** They change or count what is global to a process: metrics, tracing, the environment or the timers. */

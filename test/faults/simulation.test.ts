@@ -24,13 +24,6 @@ test("the promises hold for 200 seeds, in which every fault fires and most runs 
     expect(toll[count], count).toBeGreaterThan(0);
 });
 
-test("the promises hold with a crash at every step", async () => {
-  const { histories, failures, fired } = await runSimulation({ seeds: 1, everyStep: true });
-  expect(failures).toEqual([]);
-  expect(histories).toBeGreaterThan(100);
-  expect(fired).toEqual({ "service crashes": histories - 1 });
-});
-
 test("a seed replays step for step, alone or after others", async () => {
   const [several, alone] = await Promise.all([runSimulation({ seeds: 20 }), runSimulation({ from: 16, seeds: 5 })]);
   expect(alone.digests).toEqual(several.digests.slice(-5));
