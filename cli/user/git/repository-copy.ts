@@ -24,14 +24,19 @@ export interface CopyOrder {
 }
 
 export async function readHistory(git: Git): Promise<SentHistory> {
-  const format = "--format=%(if)%(symref)%(then)%(else)%(refname) %(objectname)%(end)";
-  const [listed, head, branch, staged] = await Promise.all([
+  const format = "--format=%(if)%(symref)%(then)%(else)%(refname) %(objectname) %(HEAD)%(end)";
+  const [listed, staged] = await Promise.all([
     git.run(["for-each-ref", format, "refs/heads", "refs/remotes"]),
-    git.ask(["rev-parse", "-q", "--verify", "HEAD"]),
-    git.ask(["symbolic-ref", "-q", "HEAD"]),
     readStaged(git),
   ]);
-  return { head, branch, staged, refs: Object.fromEntries(lines(listed).map((line) => line.split(" "))) };
+  const rows = lines(listed).map((line) => line.split(" "));
+  const [branch, head] = rows.find(([, , mark]) => mark === "*") ?? (await readUnlistedHead(git));
+  return { head, branch, staged, refs: Object.fromEntries(rows) };
+}
+
+/** A detached HEAD has no branch, and a branch with no commits yet has no id. */
+function readUnlistedHead(git: Git): Promise<[branch?: ByteString, id?: string]> {
+  return Promise.all([git.ask(["symbolic-ref", "-q", "HEAD"]), git.ask(["rev-parse", "-q", "--verify", "HEAD"])]);
 }
 
 /** A new, empty repository that reads the user's objects as its own. */

@@ -39,12 +39,13 @@ export interface RunCommits {
 export async function commitRuns(sync: SyncRepository, client: Turnkeep, runs: LineageRun[]): Promise<RunCommits> {
   const lineage = named(runs);
   const last = lineage.at(-1) as NamedRun;
-  let known = await readCommits(sync);
+  const known = await readCommits(sync);
   if (!known.has(last.name)) {
     if (!last.kept) throw new CommandError(`The files of run ${last.run_id} are no longer kept. Name a later run.`);
     const steps = await planSteps(sync, client, lineage, known);
-    await sync.git.run(["fast-import", "--quiet", "--done", "--force", "--date-format=now"], importStream(steps));
-    known = await readCommits(sync);
+    const args = ["fast-import", "--quiet", "--done", "--force", "--date-format=now"];
+    const made = lines(await sync.git.run(args, importStream(steps)));
+    for (const [at, { ref }] of steps.entries()) known.set(ref.slice(PREFIX.length), made[at] as string);
   }
   const start = async (): Promise<string> => {
     const held = lineage.filter(({ name }) => known.has(name));
@@ -153,13 +154,14 @@ async function importedSnapshot(sync: SyncRepository, client: Turnkeep, run: Lin
   return id && (await sync.git.ask(["merge-base", "--is-ancestor", id, "HEAD"])) !== undefined ? id : undefined;
 }
 
-/** For `git fast-import`, which moves no ref unless it reads the last line. */
+/** For `git fast-import`, which moves no ref unless it reads the last line. It prints each step's commit. */
 async function* importStream(steps: Step[]): AsyncGenerator<Buffer> {
   for (const [at, step] of steps.entries()) {
     const mark = `:${at + 1}`;
     const { ref, afresh } = step;
     const hasNewRules = yield* commitStream(mark, step);
     if (hasNewRules && afresh) yield* commitStream(mark, { ref, parents: [afresh.from, mark], files: afresh.files });
+    yield say(`\nget-mark ${mark}\n`);
   }
   yield say("done\n");
 }

@@ -1,4 +1,6 @@
 /** A branch from `apply --branch` that the user checks out or merges brings its run into the folder, as `apply` would. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { changesBetween } from "./folder-update.js";
 import { Git, lines } from "./run-git.js";
 import type { SyncRepository } from "./sync-repository.js";
@@ -18,6 +20,8 @@ export async function watchBranch(sync: SyncRepository, commit: string, run: str
 
 /** Returns the folder's commit. Without this, the user's edit to a line of the agent's would count as a conflict. */
 export async function absorbTakenBranches(sync: SyncRepository, snapshot: string): Promise<string> {
+  // This spares most sends a call of git.
+  if (![PREFIX, "packed-refs"].some((name) => existsSync(join(sync.path, name)))) return snapshot;
   const user = new Git(sync.root);
   const newest = [`--no-merged=${snapshot}`, "--sort=-committerdate", `--count=${MAX_WATCHED_BRANCHES}`];
   const listed = await sync.git.run(["for-each-ref", ...newest, "--format=%(refname:lstrip=2) %(objectname)", PREFIX]);
