@@ -35,7 +35,7 @@ export async function openBench() {
   const undo = [];
   let deployments = 0;
 
-  /** Runs a module of this folder in a new process, and waits for its answer to `message`. */
+  /** Runs a module of this folder in a new process, and waits for its answer to `message`. `ask` sends another. */
   const spawnWith = async (module, message) => {
     const profile = process.env.TURNKEEP_BENCH_PROFILE;
     const child = fork(join(import.meta.dirname, module), {
@@ -43,12 +43,15 @@ export async function openBench() {
     });
     const exit = once(child, "exit");
     undo.push(() => child.kill("SIGTERM") && exit);
-    child.send(message);
-    const [answer] = await Promise.race([
-      once(child, "message"),
-      exit.then(() => Promise.reject(new Error(`${module} ended.`))),
-    ]);
-    return { ...answer, pid: child.pid };
+    const ask = async (question) => {
+      child.send(question);
+      const [answer] = await Promise.race([
+        once(child, "message"),
+        exit.then(() => Promise.reject(new Error(`${module} ended.`))),
+      ]);
+      return answer;
+    };
+    return { ...(await ask(message)), pid: child.pid, ask };
   };
 
   /** By default every service shares one process, as under `turnkeep up`. */

@@ -1,9 +1,8 @@
 // A repository's first import beside a clone, and a one-line change that is sent again beside `git status`.
 import { execFile, execFileSync } from "node:child_process";
-import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { sendFolder } from "../../../dist/cli/user/git/send.js";
 import { root } from "../../../scripts/prepare.mjs";
 import { interleave, timed } from "../report.mjs";
 import { completed } from "../stack.mjs";
@@ -36,7 +35,6 @@ function makeHistory(folder) {
 /** A clone of the repository that `TURNKEEP_BENCH_REPOSITORY` names, or else of a made one. */
 async function openRepository(bench) {
   const folder = join(bench.folder, "repository");
-  process.env.XDG_STATE_HOME = join(bench.folder, "state");
   if (existsSync(folder)) return folder;
   const origin = process.env.TURNKEEP_BENCH_REPOSITORY ?? join(bench.folder, "origin");
   if (!process.env.TURNKEEP_BENCH_REPOSITORY) makeHistory(origin);
@@ -44,27 +42,30 @@ async function openRepository(bench) {
   return folder;
 }
 
-function send(client, session_id, folder) {
-  return sendFolder({ client, session_id, agent_id: "shell" }, { folder, withHistory: true, depth: 2 ** 30 });
+/** Forking takes longer the more memory a process holds, so both sides are timed in one that is as small as the command. */
+async function startSender(bench, url, folder) {
+  const state = join(bench.folder, "state");
+  const { ask } = await bench.spawnWith("sender.mjs", { url, folder, state });
+  return { state, send: (session_id) => ask({ session_id }), git: (...args) => ask({ args }) };
 }
 
 export async function clone(bench, report) {
   const folder = await openRepository(bench);
-  const { client, dropComputer } = await bench.deploy();
+  const { url, dropComputer } = await bench.deploy();
+  const sender = await startSender(bench, url, folder);
   const copy = join(bench.folder, "copy");
   const samples = await interleave(
     { rounds: 3 },
     {
       ours: async (round) => {
-        rmSync(process.env.XDG_STATE_HOME, { recursive: true, force: true });
-        const ms = await timed(() => send(client, `import-${round}`, folder));
+        rmSync(sender.state, { recursive: true, force: true });
+        const ms = await sender.send(`import-${round}`);
         await dropComputer(`import-${round}`);
         return ms;
       },
       git: () => {
         rmSync(copy, { recursive: true, force: true });
-        mkdirSync(copy);
-        return timed(() => git(copy, "clone", "-q", "--no-local", folder, "."));
+        return sender.git("clone", "-q", "--no-local", folder, copy);
       },
     },
   );
@@ -74,20 +75,24 @@ export async function clone(bench, report) {
 
 export async function resend(bench, report) {
   const folder = await openRepository(bench);
-  const { client } = await bench.deploy({ worker: { pause_after_seconds: 30 } });
-  await send(client, "resend", folder);
+  const { client, url } = await bench.deploy({ worker: { pause_after_seconds: 30 } });
+  const [importer, sender] = await Promise.all([startSender(bench, url, folder), startSender(bench, url, folder)]);
+  await importer.send("resend");
   const samples = await interleave(
     { rounds: 20, warmUp: 3, settleMs: 150 },
     {
       ours: (round) => {
         appendFileSync(join(folder, "mine.txt"), `line ${round}\n`);
-        return timed(() => send(client, "resend", folder));
+        return sender.send("resend");
       },
-      status: () => timed(() => git(folder, "status")),
+      status: () => sender.git("status"),
       turn: (round) =>
         timed(() => completed(client.run({ agent_id: "claude", session_id: "resend", message: `$ ${change(round)}` }))),
     },
   );
+  const command = [join(root, "dist/cli/main.js"), "--version"];
+  const start = () => timed(() => promisify(execFile)(process.execPath, command));
+  report.times("the command's own start, not counted", (await interleave({ rounds: 5 }, { start })).start);
   const allowed = 3 * report.times("git status", samples.status) + report.times("warm turn", samples.turn);
   report.compare(
     "sending one line ÷ (3 × git status + warm turn)",
