@@ -16,7 +16,9 @@ export function decideClock(
   const facts: SessionFact[] = [];
   // A worker keeps a leased turn's deadline on its own clock. Ours is only its backstop, and must never come early.
   const isOld = timedAt > now || timedAt < now - recent_ms;
-  const back_ms = Math.max(timedAt - now, isOld && !activeLease(turn) ? step_ms : 0);
+  // One that would have been overdue before the step was timed between two steps, which have been seen as one.
+  const fitsStep = (turn.deadline_at ?? 0) - step_ms >= now - recent_ms;
+  const back_ms = Math.max(timedAt - now, isOld && fitsStep && !activeLease(turn) ? step_ms : 0);
   if (turn.deadline_at !== null && back_ms > 0) facts.push({ type: "turn.retimed", run_id, back_ms });
   const { ready_at, provider } = turn;
   if (ready_at !== null && ready_at > now) facts.push({ type: "turn.readied", run_id, provider, ready_at: now });

@@ -13,11 +13,17 @@ test("a waiting turn is ready at once, and keeps what was left of its wait", () 
 });
 
 test("a deadline that is older than the step is moved too, and only once", () => {
-  const history = [admit(), 1_000_000, BACK];
+  const history = [admit({ policy: { ...policy, wait_ms: 2_000_000 } }), 1_000_000, BACK];
   expect(given(history).when(retime)).toMatchObject([{ type: "turn.retimed", back_ms: -BACK }]);
   expect(given(history, retime, 100).when(retime)).toEqual([]);
 });
 
 test("a deadline that was set by the new clock stays", () => {
   expect(given(running(GOES_ON), pause(1), answer, BACK, resume(1), 100).when(retime)).toEqual([]);
+});
+
+test("a deadline that was set between two steps is moved by the second alone", () => {
+  const both = { ...retime, step_ms: policy.wait_ms + 5000 + 2000 };
+  const { turn } = given(-policy.wait_ms - 5000, admit(), -2000, both);
+  expect(turn.deadline_at).toBe(policy.wait_ms - both.step_ms);
 });
