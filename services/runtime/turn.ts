@@ -64,7 +64,8 @@ export async function takeTurn(computer: ComputerState, request: TakeTurn, strea
     const attachments = await stageAttachments(request.run_id, request.attachments, bytes);
     // A script reads its standard input from the stream, and is neither steered nor answered.
     if (!request.as_script && request.agent.harness !== "shell") listen().catch(() => {});
-    const prompt = { message: request.message, attachments, stdin: bytes(request.stdin_bytes) };
+    const goesOn = (request.earlier_model_calls ?? 0) > 0;
+    const prompt = { message: request.message, attachments, stdin: bytes(request.stdin_bytes), goesOn };
     const { structuredOutput } = await computer.turn(request, prompt, io);
     await say({ kind: "result", failure: null, structured_output: structuredOutput });
   } catch (error) {

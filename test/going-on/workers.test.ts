@@ -7,6 +7,7 @@ import { startWorker } from "../../shared/worker/worker.js";
 import { clientOf, factsOf } from "../support/client.js";
 import { CORE_SERVICES, useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
+import { withoutLastWords } from "../support/silence.js";
 import { lines, probes, startWitness, THINK } from "./support.js";
 
 const witness = await startWitness();
@@ -60,6 +61,25 @@ describe.each(["claude", "codex"])("%s", (harness) => {
     });
     expect(seen()).toEqual(["a", "b", "c"]);
     expect(deployment.model.requestsWith(session)).toHaveLength(4);
+  });
+
+  test("a turn that is handed over after its last step completes, even if the model then says nothing", async () => {
+    const { session, step, hold } = witness.work();
+    const first = await worker({ drain_seconds: 120 });
+    const last = hold("a");
+    onTestFinished(deployment.model.intercept(withoutLastWords));
+    const { run } = await begin(harness, session, step("a"));
+    await last.reached;
+    await worker();
+    const stopping = first.stop();
+    last.open();
+    await stopping;
+    expect(await deployment.poll({ ...(await run), agent_id: harness })).toMatchObject({
+      status: "COMPLETED",
+      warning: expect.stringContaining("without an answer"),
+      metadata: { sandbox: { continued: 1 } },
+    });
+    expect((await deployment.complete(harness, session, "@say Done.\n$ cat log")).content).toContain("Done.");
   });
 });
 

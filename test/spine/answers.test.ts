@@ -3,11 +3,11 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { limits, MiB } from "../../schemas/limits.js";
 import { writeMessage } from "../../shared/scripted-model/anthropic.js";
-import { answerFromScript } from "../../shared/scripted-model/scripted-model.js";
 import { OutputAllowance } from "../../shared/worker/output-allowance.js";
 import { complete, script, submit } from "../components/support.js";
 import { useDeployment } from "../support/deployment.js";
 import { collect, newId } from "../support/http.js";
+import { withoutLastWords } from "../support/silence.js";
 
 const LOUD = "head -c 700K /dev/zero | tr '\\0' x; printf '\\0'";
 const deployment = useDeployment({
@@ -111,12 +111,7 @@ describe("work that has crashed its service", () => {
 
 test.each(["claude", "codex"])("%s, saying nothing after a tool call, completes with a notice", async (agent) => {
   const session = newId();
-  const speakAgain = deployment.model.intercept(async (request) => {
-    const answer = answerFromScript(request);
-    const stream = Buffer.concat(await collect(answer.body)).toString();
-    const isLast = stream.includes("[scripted");
-    return { ...answer, body: [isLast ? stream.replace(/"(text|delta)":"(\\.|[^"\\])*"/g, '"$1":""') : stream] };
-  });
+  const speakAgain = deployment.model.intercept(withoutLastWords);
   const events = await collect(await deployment.stream(agent, session, "@say First.\n$ touch a")).finally(speakAgain);
   expect(events.slice(-2)).toMatchObject([{ name: "no_answer" }, { event: "RunCompleted" }]);
   expect((await deployment.poll(events.at(-1))).warning).toContain("without an answer");

@@ -16,6 +16,8 @@ export interface TurnPrompt {
   readonly attachments: readonly AttachedFile[];
   /** For scripts. */
   readonly stdin: AsyncIterable<Uint8Array>;
+  /** The model has been called in this turn before, in another computer. */
+  readonly goesOn?: boolean;
 }
 
 export interface TurnIo {

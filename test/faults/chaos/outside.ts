@@ -1,9 +1,8 @@
 // What stands outside the computers: the model, and a witness that each step calls before it does anything.
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { text as readAll } from "node:stream/consumers";
-import { answerFromScript } from "../../../shared/scripted-model/scripted-model.js";
 import { MADE_UP_KEYS, startModel } from "../../support/model.js";
+import { withoutLastWords } from "../../support/silence.js";
 import { emptyHistory } from "../history.js";
 import { runsIn } from "../view.js";
 
@@ -14,14 +13,6 @@ export const ANSWER = "[scripted model]";
 const allOf = (pattern, text) => [...text.matchAll(pattern)].map((found) => found[1]);
 export const runsNamedIn = (text) => runsIn(allOf(/echo (r-[\w.-]+) >> marks/g, text));
 const steeringIn = (text) => allOf(/<user_message[^>]*>\\n(r-[\w-]+\.said-\d+)/g, text);
-
-/** The scripted answer, but if it is the turn's last, with no words in it. */
-async function withoutLastWords(request) {
-  const answer = answerFromScript(request);
-  const stream = await readAll(answer.body);
-  const isLast = stream.includes(ANSWER.split(" ")[0]);
-  return { ...answer, body: [isLast ? stream.replace(/"(text|delta)":"(\\.|[^"\\])*"/g, '"$1":""') : stream] };
-}
 
 export async function startOutside() {
   const history = { ...emptyHistory(), keys: [...Object.values(MADE_UP_KEYS), WITNESS_KEY] };

@@ -144,16 +144,18 @@ async function openClaude(request: TakeTurn, environment: Environment): Promise<
         "Claude Code left its conversation for another. Send new_conversation for that.",
       );
     }
-    if (!output.lastAnswerId) throw new TurnFailure("turn_incomplete", "Claude Code finished without an answer.");
+    // A turn that goes on from a save point may have said and done all before it.
+    const lastMark = output.lastAnswerId ?? (prompt.goesOn ? promptId : undefined);
+    if (!lastMark) throw new TurnFailure("turn_incomplete", "Claude Code finished without an answer.");
     const structuredOutput = (
       result.subtype === "success" ? result.structured_output : undefined
     ) as TurnOutcome["structuredOutput"];
     if (output_schema && structuredOutput === undefined)
       throw new TurnFailure("turn_incomplete", "Claude Code gave no answer that fits output_schema.");
-    await awaitTranscript(() => transcript, from, output.lastAnswerId);
+    await awaitTranscript(() => transcript, from, lastMark);
     hasMoved = !endsIn(options.cwd, readFrom(transcript, from));
     const path = relative(conversationFolder(agent_id), transcript);
-    return { structuredOutput, spoke: { version, nativeId, path, marks: [promptId, output.lastAnswerId] } };
+    return { structuredOutput, spoke: { version, nativeId, path, marks: [promptId, lastMark] } };
   };
 
   // Once it is idle, its tools' shells have ended and what they left has another parent. Its children are its MCP servers.
