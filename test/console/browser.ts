@@ -63,6 +63,8 @@ function withHabits(page, url) {
     send: async (message, agent = undefined) => {
       if (agent) await page.field("Agent").selectOption({ label: agent });
       await page.field("Message").fill(message);
+      // It refuses to send until it knows the session's agent.
+      await page.field("Agent").locator("option", { hasText: /^…$/ }).waitFor({ state: "detached" });
       await page.keyboard.press("Enter");
     },
     /** Fails on whatever the accessibility checker calls serious, and on a page that is wider than its screen. */
