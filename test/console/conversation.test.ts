@@ -1,6 +1,7 @@
 // Starting, following, steering and answering, in a real browser against a real deployment.
 import { describe, expect, test } from "vitest";
 import { createChart } from "../../shared/tools/chart.js";
+import { probes } from "../going-on/support.js";
 import { gate } from "../support/gate.js";
 import { newId } from "../support/http.js";
 import { hasProgram } from "../support/needs.js";
@@ -162,6 +163,27 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await page.press("Approve");
     await textOf(page.turn(1)).toMatch(/Edita\.txtonetwothreeEditb\.txtnew.*Completed.*2 files changed/s);
     await expect.poll(() => page.evaluate("told[0].isWithdrawn")).toBe(true);
+  });
+
+  test("shows an interruption that was survived as one line, live and after a reload", async () => {
+    const [held, session] = [gate(), newId()];
+    const steps = ["@wait 2", "@say One.", "$ touch a", "@say Two.", `$ ${held.wait}`, "@say Three."];
+    const run = await deployment.submit("claude", session, steps.join("\n"));
+    const page = await open({ session });
+    await held.reached();
+    await expect.poll(() => probes(deployment).fileAt(run, "a")).toBe("");
+    await page.see("Two.");
+    await deployment.service("sandbox-local").stop();
+    await deployment.start("sandbox-local");
+    const notices = page.turn(0).locator(".notice");
+    await textOf(notices).toMatch(/^The turn was interrupted [^|]*new computer\.$/);
+    await held.open();
+    await textOf(page.turn(0)).toMatch(/Completed/);
+    const transcript = page.turn(0).locator(".transcript");
+    const shown = await transcript.textContent();
+    expect(shown.match(/One\.|Two\.|Three\.|interrupted/g)).toEqual(["One.", "interrupted", "Two.", "Three."]);
+    await page.reload();
+    await expect.poll(() => transcript.textContent()).toBe(shown);
   });
 
   test("shows what a setup prints while the first turn waits, and is live without TLS", async () => {

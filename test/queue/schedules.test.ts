@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { nextFiring } from "../../services/scheduler/schedules/timetable.js";
 import { decodeRequest } from "../../shared/db/reads.js";
 import { bearer, got, HOLD, outcome, sendJson, startIssuer } from "../http/support.js";
+import { setClockBack } from "../support/clock.js";
 import { useDeployment } from "../support/deployment.js";
 import { httpUser, newId } from "../support/http.js";
 
@@ -193,8 +194,7 @@ describe("with one scheduler", () => {
     await expect
       .poll(async () => (await got(deployment, `/schedules/${daily.id}/runs`)).data[0].status)
       .toBe("success");
-    await deployment.sql(`create or replace function now_ms() returns double precision language sql volatile as
-      $$ select round(extract(epoch from clock_timestamp())::numeric * 1000, 1)::double precision - 5 * 3600000 $$`);
+    await setClockBack(deployment, 5 * 3600000);
     await expect.poll(() => nextOf(hourly)).toBeLessThanOrEqual(hourly.next_run_at - 4 * 3600);
     // Stopping waits for the rest of the schedules.
     await deployment.service("scheduler").stop();

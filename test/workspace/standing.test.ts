@@ -1,4 +1,5 @@
 // What a run, a diff and an id stand for stays true under retention, odd orders and odd shapes.
+
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -14,6 +15,7 @@ import { putUpload } from "../../shared/store/uploads.js";
 import { script, submit } from "../components/support.js";
 import { cancel, got, holding, sendJson } from "../http/support.js";
 import { collectNow, storedFiles, turnkeep, withUpkeep } from "../storage/support.js";
+import { setClockBack } from "../support/clock.js";
 import { startDeployment, useDeployment } from "../support/deployment.js";
 import { newId } from "../support/http.js";
 import { useScratch, workspaceUser } from "./support.js";
@@ -217,8 +219,7 @@ test("a waiting run starts, and a dead worker's lease ends, after the database's
   await firingIs("running");
   // As a scheduler leaves it that has died before it could note that.
   await app.sql("update firings set status = 'pending', due_at = now_ms() + 30000");
-  await app.sql(`create or replace function now_ms() returns double precision language sql volatile as
-    $$ select round(extract(epoch from clock_timestamp())::numeric * 1000, 1)::double precision - 600000 $$`);
+  await setClockBack(app, 600000);
   await firingIs("running");
   await app.start("sandbox-local");
   expect(await app.ended(waiting)).toMatchObject({ status: "COMPLETED" });
