@@ -1,5 +1,5 @@
 // What a cluster does to its pods.
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { sessionLabel } from "../../services/sandbox-kubernetes/pod.js";
 import { checkCluster } from "../../services/sandbox-kubernetes/provider.js";
 import { lines, probes, startWitness, THINK } from "../going-on/support.js";
@@ -66,6 +66,23 @@ test("the worker finds out whether the cluster keeps pods apart", async () => {
   await inNode("ip link set pods0 type bridge stp_state 1 forward_delay 3000");
   onTestFinished(() => inNode("ip link set pods0 type bridge stp_state 0"));
   expect(await checkCluster(deployment.settings)).toMatch(/keeps them off its network/);
+});
+
+// Before the API server is restarted. For a while after that, the cluster's own scheduler may not hear of a cordon.
+test.each([
+  ["no node takes pods", /No node has room/, ["cordon", "node"], ["uncordon", "node"]],
+  ["the quota is spent", /quota is spent/, ["create", "quota", "none", "--hard=pods=0"], ["delete", "quota", "none"]],
+])("a run waits while %s, and warm computers are given up", async (_, reason, fill, empty) => {
+  const { session_id: warm } = await deployment.complete("shell", newId(), "true");
+  await kubectl("-n", namespace(), ...fill);
+  onTestFailed(() => kubectl("-n", namespace(), ...empty));
+  const run = await deployment.submit("shell", newId(), "echo ran");
+  await expect
+    .poll(() => requeues(run), { timeout: 120_000, interval: 500 })
+    .toContainEqual(expect.stringMatching(reason));
+  expect(await podOf(warm)).toBeUndefined();
+  await kubectl("-n", namespace(), ...empty);
+  expect(await deployment.ended(run)).toMatchObject({ status: "COMPLETED", content: "ran\n" });
 });
 
 test.each([
@@ -136,21 +153,6 @@ test("a run waits for as long as the API server is away", async () => {
   const workers = async () => JSON.stringify(await (await deployment.request("/workers")).json());
   await expect.poll(workers, { interval: 500 }).toContain("Cannot reach the API server");
   await inNode(`kill -CONT ${keeper}`);
-  expect(await deployment.ended(run)).toMatchObject({ status: "COMPLETED", content: "ran\n" });
-});
-
-test.each([
-  ["no node takes pods", /No node has room/, ["cordon", "node"], ["uncordon", "node"]],
-  ["the quota is spent", /quota is spent/, ["create", "quota", "none", "--hard=pods=0"], ["delete", "quota", "none"]],
-])("a run waits while %s, and warm computers are given up", async (_, reason, fill, empty) => {
-  const { session_id: warm } = await deployment.complete("shell", newId(), "true");
-  await kubectl("-n", namespace(), ...fill);
-  const run = await deployment.submit("shell", newId(), "echo ran");
-  await expect
-    .poll(() => requeues(run), { timeout: 120_000, interval: 500 })
-    .toContainEqual(expect.stringMatching(reason));
-  expect(await podOf(warm)).toBeUndefined();
-  await kubectl("-n", namespace(), ...empty);
   expect(await deployment.ended(run)).toMatchObject({ status: "COMPLETED", content: "ran\n" });
 });
 
