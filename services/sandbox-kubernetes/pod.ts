@@ -21,9 +21,10 @@ export const COMPUTER_NAME = "turnkeep.computer";
 /**
  * Process 1. The runtime is started beside it, since whatever process 1 prints is written to the node's log. It reaps
  * orphans, and ends with the runtime, so that no pod runs on behind a worker that has died. It starts no child while it
- * waits, because the runtime would end that as a stray.
+ * waits, because the runtime would end that as a stray. It fails when it is told to end, since the node gives no
+ * reason for an eviction after which the pod has succeeded.
  */
-const WAIT_FOR_RUNTIME = `trap exit TERM; exec 3<> <(:)
+const WAIT_FOR_RUNTIME = `trap "exit 143" TERM; exec 3<> <(:)
 while [ -z "$runtime" ] && [ $SECONDS -lt 600 ]; do
   for stat in /proc/[0-9]*/stat; do
     read -r pid _ _ parent _ 2> /dev/null < $stat && [ "$parent" = 0 ] && [ $pid != 1 ] && runtime=$pid
