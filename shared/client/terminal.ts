@@ -1,3 +1,5 @@
+// For a program that has not asked for these types itself.
+/// <reference types="node" preserve="true" />
 import { Duplex } from "node:stream";
 import type { TerminalAction, TerminalEnd, TerminalEvent } from "../../schemas/http/interactive.js";
 import { KiB } from "../../schemas/limits.js";
