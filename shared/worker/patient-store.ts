@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { abortable, sleep } from "../base/async.js";
 import { MissingObjectError, type Store } from "../store/store.js";
 
@@ -13,7 +14,10 @@ export class PatientStore implements Pick<Store, "get" | "put"> {
   constructor(
     private readonly store: Store,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    // A restore reads many packs at once.
+    setMaxListeners(0, signal);
+  }
 
   readonly get: Store["get"] = (key, range) => this.insist(() => this.store.get(key, range));
 
