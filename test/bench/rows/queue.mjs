@@ -159,8 +159,9 @@ export async function workers(bench, report) {
     for (; running < count; running++) await start(["sandbox-docker"]);
     const turn = (session) =>
       completed(client.run({ agent_id: "claude", session_id: `${count}-${session}`, message: "hello" }));
-    await rate(turn, count * SLOTS, 1);
-    const measured = report.figure(`${count} × ${SLOTS} slots`, await rate(turn, count * SLOTS, 5), "turns/s");
+    // New workers start their spares and compile their path on the cores that all of them share.
+    await rate(turn, count * SLOTS, 4);
+    const measured = report.figure(`${count} × ${SLOTS} slots`, await rate(turn, count * SLOTS, 10), "turns/s");
     alone ??= measured;
     if (count > 1) report.compare(`${count} workers ÷ linear`, measured / (alone * count), { atLeast: 0.9 });
   }
