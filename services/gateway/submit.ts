@@ -1,4 +1,4 @@
-import { limits } from "../../schemas/limits.js";
+import { KiB, limits } from "../../schemas/limits.js";
 import { TurnRequested, type TurnRequestedInput } from "../../schemas/requests.js";
 import { finalStatus, isPause, type RunQueued } from "../../schemas/run-events.js";
 import { RefusedError } from "../../shared/base/errors.js";
@@ -14,10 +14,12 @@ import { HttpError } from "./http-errors.js";
 import { checkStartByAgent, signAsker } from "./mcp/askers.js";
 import { type Caller, hasClaims } from "./people/caller.js";
 
+/** A reader that has stalled keeps its page in memory. */
+const STREAM_PAGE_BYTES = 128 * KiB;
 const ACCEPT_MS = 30_000;
 
 export function openFeed({ bus, db }: Gateway, run: RunAddress): RunFeed {
-  return new RunFeed(bus, run, (fromIndex) => readReplayPage(db, run, fromIndex));
+  return new RunFeed(bus, run, (fromIndex) => readReplayPage(db, run, fromIndex, STREAM_PAGE_BYTES));
 }
 
 /** Resolves once the run is accepted. A token's claims go with it, signed. Whoever calls closes the feed. */

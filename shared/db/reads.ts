@@ -123,6 +123,7 @@ export async function readReplayPage(
   db: Queryable,
   run: { session_id: string; run_id: string },
   fromIndex: number,
+  maxBytes: number = limits.replayPageBytes,
 ): Promise<ReplayPage | undefined> {
   if (isReserved(run.session_id)) return undefined;
   const [row] = await db.query<{
@@ -138,7 +139,7 @@ export async function readReplayPage(
           select event, event_index, size, sum(size) over (order by event_index) as bytes from run_events
           where run_id = $1 and event_index >= $3::bigint order by event_index limit 1000) page
         where bytes <= $4 or bytes = size) as events`,
-    [run.run_id, run.session_id, fromIndex, limits.replayPageBytes],
+    [run.run_id, run.session_id, fromIndex, maxBytes],
   );
   const status = row?.turn ? runStatus(row.turn) : row?.status;
   return row && status ? { status, total: row.total, events: row.events ?? [] } : undefined;

@@ -5,9 +5,9 @@ import { AnswerRoom } from "./room.js";
 import { stallOf } from "./stall.js";
 import { UnsentAnswers } from "./unsent.js";
 
-const JSON_BYTES = 96 * MiB;
+const JSON_BYTES = 64 * MiB;
 const DOWNLOADS = 24;
-const UNSENT_BYTES = 48 * MiB;
+const UNSENT_BYTES = 24 * MiB;
 /** A socket takes a smaller answer at once. */
 const SMALL_BYTES = 64 * KiB;
 

@@ -5,6 +5,8 @@
 import { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { KiB, MiB } from "../../../schemas/limits.js";
+import { release } from "../../../shared/checkpoint/bytes.js";
+import { collectGarbage } from "../../../shared/service/heap.js";
 import { batched } from "../streams.js";
 
 const SMALL_BYTES = 16 * KiB;
@@ -12,6 +14,8 @@ export const ANY_SIZE = 2 ** 31 - 1;
 const IDS_AT_ONCE = 32;
 /** Reserved until a value's size is known. A run's record is the largest, and its answer says most of it twice. */
 const LARGE_BYTES = 32 * MiB;
+/** Reading a value copies it several times. From this size, those are collected before the next is read. */
+const COLLECT_AFTER_BYTES = 4 * MiB;
 const SLICE_BYTES = 64 * KiB;
 const JSON_TYPE = "application/json; charset=utf-8";
 
@@ -113,12 +117,15 @@ function joined(items: readonly unknown[] = []): string {
 
 async function* inRoom(reply: FastifyReply, read: () => Promise<string>): AsyncGenerator<Buffer> {
   const place = await reply.server.rooms.json.enter(reply.raw, LARGE_BYTES);
+  let bytes = Buffer.alloc(0);
   try {
-    const bytes = await read().then((text) => Buffer.from(text));
+    bytes = await read().then((text) => Buffer.from(text));
+    if (bytes.length > COLLECT_AFTER_BYTES) collectGarbage();
     place.resize(bytes.length);
     // Copies, since a view that is still on its way would keep all of it alive.
     for (let at = 0; at < bytes.length; at += SLICE_BYTES) yield Buffer.from(bytes.subarray(at, at + SLICE_BYTES));
   } finally {
+    release(bytes);
     place.leave();
   }
 }
