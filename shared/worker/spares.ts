@@ -112,6 +112,9 @@ export class Spares {
   /** Notes that a turn has used such a computer, so that the next one finds a spare. */
   expect(demand: Demand): void {
     if (this.limit === 0) return;
+    // A turn on a base takes the empty spare if none holds that base.
+    const empty = this.kinds.get(kindOf(demand.agent, false));
+    if (demand.base && empty && !empty.spare) this.replace(empty);
     const key = kindOf(demand.agent, demand.base !== null);
     const kind = this.kinds.get(key) ?? { demand, expiry: setTimeout(() => this.drop(key), this.keepMs) };
     // A script has no harness to load, and is as well served by a spare that has loaded one.
