@@ -50,9 +50,30 @@ export function useBrowser() {
   };
 }
 
+/** Chromium drops its requests when another test adds a Docker network. A page that loses a script so stays blank. */
+function loaderOf(page) {
+  const reload = page.reload.bind(page);
+  let hasLost = false;
+  page.on("requestfailed", (request) => {
+    const isPart = ["script", "stylesheet"].includes(request.resourceType());
+    hasLost ||= isPart && request.failure().errorText.includes("ERR_NETWORK_CHANGED");
+  });
+  return async (load = reload) => {
+    hasLost = false;
+    let response = await load();
+    while (hasLost) {
+      hasLost = false;
+      response = await reload();
+    }
+    return response;
+  };
+}
+
 function withHabits(page, url) {
+  const loadWhole = loaderOf(page);
   return Object.assign(page, {
-    open: (place) => page.goto(`${url}/console#${new URLSearchParams(place)}`),
+    open: (place) => loadWhole(() => page.goto(`${url}/console#${new URLSearchParams(place)}`)),
+    reload: () => loadWhole(),
     press: (name) => page.getByRole("button", { name, exact: true }).click(),
     confirm: (name) => page.getByRole("dialog").getByRole("button", { name, exact: true }).click(),
     follow: (name) => page.getByRole("link", { name, exact: true }).click(),
