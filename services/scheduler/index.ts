@@ -21,6 +21,7 @@ const SWEEP_MS = 250;
 const KEEP_BOOKS_MS = 500;
 const PLACE_EVENTS_MS = 200;
 const REMOVE_COPIES_MS = 5000;
+const MEND_STREAMS_MS = 3000;
 
 export function startScheduler(settings: Settings): Promise<Running> {
   return startService(async (onStop) => {
@@ -45,6 +46,7 @@ export function startScheduler(settings: Settings): Promise<Running> {
       repeat(PLACE_EVENTS_MS, () => placeEvents(db), report),
       repeat(KEEP_BOOKS_MS, () => keepBooks(parts, db), report),
       repeat(REMOVE_COPIES_MS, () => removeCopies(db, bus), report),
+      repeat(MEND_STREAMS_MS, () => bus.mendStreams(), report),
     ];
     onStop(() => Promise.all(loops.map((loop) => loop.stop())));
     await bus.flush();

@@ -80,5 +80,7 @@ export interface Bus {
   flush(): Promise<void>;
   /** Throws unless the streams answer. */
   checkStreams(): Promise<void>;
+  /** Makes a stream that has lost its files deliver again. What it held is then repeated from Postgres. */
+  mendStreams(): Promise<void>;
   close(): Promise<void>;
 }

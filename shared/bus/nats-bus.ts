@@ -32,7 +32,7 @@ import {
   UnansweredError,
 } from "./bus.js";
 import { type BusSettings, connectNats, noJetStream } from "./connection.js";
-import { ACK_WAIT_MS, apiErrorCode, type StreamKind, Streams } from "./streams.js";
+import { ACK_WAIT_MS, apiErrorCode, NO_MESSAGE, STREAM_KINDS, type StreamKind, Streams } from "./streams.js";
 import { readMessage } from "./versions.js";
 
 const CALL_TIMEOUT_MS = 5000;
@@ -44,10 +44,10 @@ const UNKNOWN_VERSION_WAIT_MS = 5000;
 const MAX_CALLS = 2048;
 /** How long the deletion of a session spends on overwriting its messages, oldest first. */
 const ERASE_MS = 2000;
-const NO_MESSAGE = 10037;
 const ALREADY_REMOVED = new Set<number | undefined>([10043, 10057]);
 
 const NO_ROOM = /insufficient resources|resource limits exceeded|maximum bytes exceeded|no space left/;
+const FILE_GONE = /no such file or directory/;
 
 const Fault = z.object({ fault: z.string() });
 
@@ -116,14 +116,16 @@ class NatsBus implements Bus {
     try {
       await send();
     } catch (error) {
-      const lack = NO_ROOM.exec((error as NatsError).api_error?.description ?? "");
+      const reason = (error as NatsError).api_error?.description ?? "";
+      const lack = NO_ROOM.exec(reason);
       if (lack) {
         throw new DiskFullError(
           `NATS has no room on its disk or in its stream (${lack[0]}). Try again later, or give it more.`,
         );
       }
       if (errorCode(error) !== ErrorCode.NoResponders || !this.ownsStreams) throw error;
-      await this.streams.ensure(subject.stream);
+      if (FILE_GONE.test(reason)) await this.emptyLostStream(subject.stream);
+      else await this.streams.ensure(subject.stream);
       await send();
     }
   }
@@ -255,9 +257,20 @@ class NatsBus implements Bus {
     await this.streams.ensure("REQUESTS").catch((error: unknown) => Promise.reject(noJetStream(error)));
   }
 
+  async mendStreams(): Promise<void> {
+    for (const kind of STREAM_KINDS) if (await this.streams.hasLostItsFiles(kind)) await this.emptyLostStream(kind);
+  }
+
   async close(): Promise<void> {
     await within(1000, this.connection.flush(), () => new Error()).catch(() => {});
     await this.connection.close();
+  }
+
+  /** A purge makes its files anew. Unlike a deletion, it keeps the consumers and whatever an operator has changed. */
+  private async emptyLostStream(kind: StreamKind): Promise<void> {
+    const stream = this.streams.name(kind);
+    this.log.warn({ stream }, "NATS has lost a stream's files; emptying it");
+    await this.manager.streams.purge(stream);
   }
 
   private async firstOn(stream: string, subject: string, fromSeq = 1): Promise<StoredRequest | undefined> {

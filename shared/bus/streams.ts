@@ -17,9 +17,10 @@ import type { Kept } from "../../schemas/subjects.js";
 export type StreamKind = Kept["stream"];
 
 export const ACK_WAIT_MS = 5000;
-const KINDS = ["REQUESTS", "EVENTS", "OFFERS", "WORK"] as const;
+export const STREAM_KINDS = ["REQUESTS", "EVENTS", "OFFERS", "WORK"] as const;
 const HOUR_MS = 3_600_000;
 const STREAM_NOT_FOUND = 10059;
+export const NO_MESSAGE = 10037;
 
 export function apiErrorCode(error: unknown): number | undefined {
   return (error as NatsError | undefined)?.api_error?.err_code;
@@ -38,11 +39,11 @@ export class Streams {
   }
 
   async ensureAll(): Promise<void> {
-    await Promise.all(KINDS.map((kind) => this.ensure(kind)));
+    await Promise.all(STREAM_KINDS.map((kind) => this.ensure(kind)));
   }
 
   async deleteAll(): Promise<void> {
-    for (const kind of KINDS) {
+    for (const kind of STREAM_KINDS) {
       await this.manager.streams.delete(this.name(kind)).catch((error: unknown) => {
         if (apiErrorCode(error) !== STREAM_NOT_FOUND) throw error;
       });
@@ -63,6 +64,25 @@ export class Streams {
     }
   }
 
+  /**
+   * Such a stream takes messages and counts them, but delivers none. NATS leaves one if its folder is removed, or if
+   * it is made again while it is being deleted.
+   */
+  async hasLostItsFiles(kind: StreamKind): Promise<boolean> {
+    const { streams } = this.manager;
+    const name = this.name(kind);
+    try {
+      const before = await streams.info(name);
+      if (before.state.messages === 0 || (await this.canRead(name, before.state.first_seq))) return false;
+      // A healthy stream has moved past a message that was taken in the meantime.
+      const { created, state } = await streams.info(name);
+      return created === before.created && state.messages > 0 && state.first_seq === before.state.first_seq;
+    } catch (error) {
+      if (apiErrorCode(error) === STREAM_NOT_FOUND) return false;
+      throw error;
+    }
+  }
+
   /** The durable consumer that all readers of one filter share. */
   async consumer(kind: StreamKind, filter: string): Promise<Consumer> {
     await this.ensure(kind);
@@ -76,6 +96,16 @@ export class Streams {
       max_waiting: 4096,
     });
     return this.client.consumers.get(this.name(kind), durable_name);
+  }
+
+  private async canRead(stream: string, seq: number): Promise<boolean> {
+    try {
+      await this.manager.streams.getMessage(stream, { seq });
+      return true;
+    } catch (error) {
+      if (apiErrorCode(error) === NO_MESSAGE) return false;
+      throw error;
+    }
   }
 
   private config(kind: StreamKind): Partial<StreamConfig> {
