@@ -157,14 +157,32 @@ export class SkimmedListing {
     return this.bytes.subarray(this.starts[from] ?? this.bytes.length, this.starts[to]);
   }
 
+  kind(place: number): Entry["kind"] {
+    return KINDS[this.bytes[this.fieldsOf(place)] as number] as Entry["kind"];
+  }
+
+  mode(place: number): number {
+    return this.bytes.readUInt16BE(this.fieldsOf(place) + 1);
+  }
+
+  mtimeNs(place: number): bigint {
+    const seconds = this.fieldsOf(place) + 3;
+    return this.bytes.readBigInt64BE(seconds) * NANOS + BigInt(this.bytes.readUInt32BE(seconds + 8));
+  }
+
   link(place: number): string | null {
-    const start = this.starts[place] as number;
-    const flag = start + 1 + (this.bytes[start] as number) + FIXED_FIELD_BYTES;
+    const flag = this.fieldsOf(place) + FIXED_FIELD_BYTES;
     return this.bytes[flag] ? this.bytes.toString("hex", flag + 1, flag + 17) : null;
   }
 
   entry(place: number): Entry {
     return readEntry(new ByteReader(this.span(place, place + 1), "A directory listing"));
+  }
+
+  /** Where an entry's name ends. */
+  private fieldsOf(place: number): number {
+    const start = this.starts[place] as number;
+    return start + 1 + (this.bytes[start] as number);
   }
 }
 

@@ -3,19 +3,7 @@
  * of their packs, each once, and written straight to where their chunks belong.
  */
 import { execFileSync } from "node:child_process";
-import {
-  chmodSync,
-  closeSync,
-  constants,
-  ftruncateSync,
-  linkSync,
-  lstatSync,
-  mkdirSync,
-  openSync,
-  type Stats,
-  symlinkSync,
-  writeSync,
-} from "node:fs";
+import { closeSync, constants, ftruncateSync, linkSync, mkdirSync, openSync, symlinkSync, writeSync } from "node:fs";
 import { MiB } from "../../../schemas/limits.js";
 import { sha256 } from "../../../shared/base/hash.js";
 import { ownCopy, release } from "../../../shared/checkpoint/bytes.js";
@@ -25,22 +13,20 @@ import type { CheckpointReader } from "../../../shared/checkpoint/reader.js";
 import {
   type ByteString,
   type DirectoryEntry,
-  type Entry,
   type FileEntry,
   identityOf,
   readListing,
 } from "../../../shared/checkpoint/tree.js";
-import { type KnownChunks, type LiveDirectory, newStamps, setStamp } from "./live-tree.js";
+import { finishTrees } from "./finish.js";
+import { type KnownChunks, type LiveDirectory, newStamps } from "./live-tree.js";
 import { native } from "./paths.js";
 import { emptyDirectory } from "./remove.js";
-import type { SetTimes, Timed } from "./times.js";
+import type { SetTimes } from "./times.js";
 
 /** One read covers neighbouring blocks up to this size, and gaps between them up to the second. */
 const MAX_READ_BYTES = 4 * MiB;
 const MAX_GAP_BYTES = MiB / 2;
 const READS_AHEAD = 3;
-/** The lines for so many fit a pipe at once. */
-const BATCH_ENTRIES = 500;
 const WRITE_FLAGS = constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW;
 
 /** Left as a hole, so that a sparse file stays one. */
@@ -66,66 +52,8 @@ export async function restoreTrees(
     execFileSync("xargs", ["-0", "mkfifo"], { input: Buffer.from(plan.fifos.join("\0"), "latin1") });
   }
   for (const [first, other] of plan.links) linkSync(native(first), native(other));
-
-  // Setting a time through one link would outdate the stamp of another.
-  await finishDirectories(
-    childrenFirst(trees),
-    setTimes,
-    plan.links.length > 0 ? Number.POSITIVE_INFINITY : BATCH_ENTRIES,
-  );
+  await finishTrees(trees, setTimes, plan.links.length > 0);
   return trees;
-}
-
-/** Sets times and modes, and takes stamps. The times of one batch are set while the one before is stamped. */
-async function finishDirectories(
-  directories: Iterable<[ByteString, LiveDirectory]>,
-  setTimes: SetTimes,
-  batchEntries: number,
-): Promise<void> {
-  let timed: Array<[ByteString, LiveDirectory]> = [];
-  let batch: typeof timed = [];
-  let entries = 0;
-  const advance = async (): Promise<void> => {
-    const timing = setTimes(() => timesIn(batch), batch.length === 0);
-    timing.catch(() => {});
-    for (const [path, { entry, listing, stamps }] of timed) {
-      let place = 0;
-      for (const child of readListing(listing)) setStamp(stamps, place++, setMode(`${path}/${child.name}`, child));
-      setStamp(stamps, place, setMode(path, entry));
-    }
-    await timing;
-    [timed, batch, entries] = [batch, [], 0];
-  };
-  for (const directory of directories) {
-    batch.push(directory);
-    entries += directory[1].stamps.length / 3;
-    if (entries >= batchEntries) await advance();
-  }
-  while (batch.length + timed.length > 0) await advance();
-}
-
-function* timesIn(directories: Iterable<[ByteString, LiveDirectory]>): Generator<Timed> {
-  for (const [path, { entry, listing }] of directories) {
-    for (const child of readListing(listing))
-      if (child.kind !== "directory") yield [`${path}/${child.name}`, child.mtimeNs];
-    yield [path, entry.mtimeNs];
-  }
-}
-
-function setMode(path: ByteString, entry: Entry): Stats {
-  const stats = lstatSync(native(path));
-  if (entry.kind === "symlink" || (stats.mode & 0o7777) === entry.mode) return stats;
-  chmodSync(native(path), entry.mode);
-  return lstatSync(native(path));
-}
-
-/** Every directory, each after all that lie below it: once a directory has its own mode, it may be closed to us. */
-function childrenFirst(trees: ReadonlyMap<ByteString, LiveDirectory>): Array<[ByteString, LiveDirectory]> {
-  const all = [...trees];
-  for (const [path, { subdirectories }] of all) {
-    for (const [name, below] of subdirectories ?? []) all.push([`${path}/${name}`, below]);
-  }
-  return all.reverse();
 }
 
 type Placement = [mode: number, offsetInFile: number, offsetInBlock: number, length: number];

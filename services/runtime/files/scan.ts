@@ -45,7 +45,7 @@ import {
   UNTRUSTED,
 } from "./live-tree.js";
 import type { MappedWriteRule } from "./mapped-writes.js";
-import { native } from "./paths.js";
+import { native, statsInside } from "./paths.js";
 import { removeFrom } from "./remove.js";
 
 const readBuffer = Buffer.allocUnsafeSlow(2 * MiB);
@@ -96,16 +96,6 @@ export async function scanTree(
   } finally {
     process.chdir("/");
   }
-}
-
-/**
- * From inside the directory, since walking down to it for each entry is a third of the kernel's work. Undefined where
- * Node cannot name the directory so.
- */
-function statsInside(directory: ByteString, names: readonly ByteString[]): Stats[] | undefined {
-  if (native(directory) !== directory) return undefined;
-  process.chdir(directory);
-  return names.map((name) => lstatSync(native(name)));
 }
 
 function tooLarge(path: ByteString, problem: string): TurnFailure {

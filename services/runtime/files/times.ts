@@ -4,17 +4,18 @@ import { lutimesSync } from "node:fs";
 import type { ByteString } from "../../../shared/checkpoint/tree.js";
 import { native } from "./paths.js";
 
-/** It answers each empty line once it has done all before it. */
+/** A line gives the size of the records that follow it, with NULs between them. An empty line is answered. */
 const SET_TIMES = `
 import os, sys
-for record in sys.stdin.buffer:
-    if record == b"\\n":
-        os.write(1, record)
+for size in sys.stdin.buffer:
+    if size == b"\\n":
+        os.write(1, size)
         continue
-    time, path = record.split()
-    os.utime(bytes.fromhex(path.decode()), ns=(0, int(time)), follow_symlinks=False)
+    for record in sys.stdin.buffer.read(int(size)).split(b"\\0"):
+        time, path = record.split(b" ", 1)
+        os.utime(path, ns=(0, int(time)), follow_symlinks=False)
 `;
-const WRITE_CHARS = 131_072;
+const WRITE_RECORDS = 1000;
 
 export type Timed = readonly [path: ByteString, mtimeNs: bigint];
 
@@ -38,17 +39,19 @@ export function prepareToSetTimes(): SetTimes {
       isRunning = false;
     });
 
-  const write = (text: string): Promise<unknown> => new Promise((resolve) => python.stdin.write(text, resolve));
+  const write = (text: string): Promise<unknown> =>
+    new Promise((resolve) => python.stdin.write(text, "latin1", resolve));
 
   const setWithPython = async (entries: Iterable<Timed>): Promise<void> => {
-    let lines = "";
+    const records: string[] = [];
+    const takeRecords = (): string => {
+      const text = records.splice(0).join("\0");
+      return text && `${text.length}\n${text}`;
+    };
     for (const [path, mtimeNs] of entries) {
-      lines += `${mtimeNs} ${Buffer.from(path, "latin1").toString("hex")}\n`;
-      if (lines.length < WRITE_CHARS) continue;
-      await write(lines);
-      lines = "";
+      if (records.push(`${mtimeNs} ${path}`) === WRITE_RECORDS) await write(takeRecords());
     }
-    await Promise.all([write(`${lines}\n`), Promise.race([once(python.stdout, "data"), ended])]);
+    await Promise.all([write(`${takeRecords()}\n`), Promise.race([once(python.stdout, "data"), ended])]);
   };
 
   return async (entries, isLast) => {
