@@ -61,7 +61,7 @@ function loaderOf(page) {
   return async (load = reload) => {
     hasLost = false;
     let response = await load();
-    while (hasLost) {
+    for (let reloads = 0; hasLost && reloads < 5; reloads++) {
       hasLost = false;
       response = await reload();
     }
