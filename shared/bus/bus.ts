@@ -80,7 +80,7 @@ export interface Bus {
   flush(): Promise<void>;
   /** Throws unless the streams answer. */
   checkStreams(): Promise<void>;
-  /** Makes a stream that has lost its files deliver again. What it held is then repeated from Postgres. */
+  /** Makes a queue that has lost its files deliver again. Clients and the sweep repeat what it held. */
   mendStreams(): Promise<void>;
   close(): Promise<void>;
 }

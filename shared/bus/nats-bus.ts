@@ -32,7 +32,7 @@ import {
   UnansweredError,
 } from "./bus.js";
 import { type BusSettings, connectNats, noJetStream } from "./connection.js";
-import { ACK_WAIT_MS, apiErrorCode, NO_MESSAGE, STREAM_KINDS, type StreamKind, Streams } from "./streams.js";
+import { ACK_WAIT_MS, apiErrorCode, NO_MESSAGE, QUEUES, type StreamKind, Streams } from "./streams.js";
 import { readMessage } from "./versions.js";
 
 const CALL_TIMEOUT_MS = 5000;
@@ -258,7 +258,8 @@ class NatsBus implements Bus {
   }
 
   async mendStreams(): Promise<void> {
-    for (const kind of STREAM_KINDS) if (await this.streams.hasLostItsFiles(kind)) await this.emptyLostStream(kind);
+    // Emptying a queue by mistake costs only a delay. Outside readers of the events would lose them.
+    for (const kind of QUEUES) if (await this.streams.hasLostItsFiles(kind)) await this.emptyLostStream(kind);
   }
 
   async close(): Promise<void> {
@@ -266,7 +267,7 @@ class NatsBus implements Bus {
     await this.connection.close();
   }
 
-  /** A purge makes its files anew. Unlike a deletion, it keeps the consumers and whatever an operator has changed. */
+  /** A purge gives it files for messages again. A deletion would race with those who make it anew. */
   private async emptyLostStream(kind: StreamKind): Promise<void> {
     const stream = this.streams.name(kind);
     this.log.warn({ stream }, "NATS has lost a stream's files; emptying it");

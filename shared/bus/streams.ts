@@ -17,7 +17,8 @@ import type { Kept } from "../../schemas/subjects.js";
 export type StreamKind = Kept["stream"];
 
 export const ACK_WAIT_MS = 5000;
-export const STREAM_KINDS = ["REQUESTS", "EVENTS", "OFFERS", "WORK"] as const;
+export const QUEUES = ["REQUESTS", "OFFERS", "WORK"] as const;
+const KINDS = [...QUEUES, "EVENTS"] as const;
 const HOUR_MS = 3_600_000;
 const STREAM_NOT_FOUND = 10059;
 export const NO_MESSAGE = 10037;
@@ -39,11 +40,11 @@ export class Streams {
   }
 
   async ensureAll(): Promise<void> {
-    await Promise.all(STREAM_KINDS.map((kind) => this.ensure(kind)));
+    await Promise.all(KINDS.map((kind) => this.ensure(kind)));
   }
 
   async deleteAll(): Promise<void> {
-    for (const kind of STREAM_KINDS) {
+    for (const kind of KINDS) {
       await this.manager.streams.delete(this.name(kind)).catch((error: unknown) => {
         if (apiErrorCode(error) !== STREAM_NOT_FOUND) throw error;
       });
@@ -66,7 +67,7 @@ export class Streams {
 
   /**
    * Such a stream takes messages and counts them, but delivers none. NATS leaves one if its folder is removed, or if
-   * it is made again while it is being deleted.
+   * it is made again while it is being deleted. One whose files it cannot open for the moment looks the same.
    */
   async hasLostItsFiles(kind: StreamKind): Promise<boolean> {
     const { streams } = this.manager;

@@ -25,7 +25,7 @@ async function onItsOwnNats() {
   };
   const client = await clientOf(deployment);
   const run = async (message) => (await client.run({ agent_id: "shell", session_id: "s", message })).content;
-  return { removeFiles, run };
+  return { deployment, removeFiles, run };
 }
 
 test("turns go on when a new stream has lost its files, as when it is made while it is being deleted", async () => {
@@ -40,4 +40,14 @@ test("turns go on when a stream in use has lost its files", async () => {
   await run("echo 1 > log");
   removeFiles("WORK");
   expect(await run("echo 2 >> log; cat log")).toBe("1\n2\n");
+});
+
+test("events that NATS cannot read are left alone, since their files may only be out of its reach", async () => {
+  const { deployment, removeFiles, run } = await onItsOwnNats();
+  removeFiles("EVENTS");
+  await run("true");
+  const { streams } = deployment.bus;
+  await expect.poll(() => streams.hasLostItsFiles("EVENTS")).toBe(true);
+  await deployment.bus.mendStreams();
+  expect(await streams.hasLostItsFiles("EVENTS")).toBe(true);
 });
