@@ -2,7 +2,7 @@
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { startPrivateNats } from "../../cli/private/nats.js";
 import { clientOf } from "../support/client.js";
 import { startDeployment } from "../support/deployment.js";
@@ -43,11 +43,12 @@ test("turns go on when a stream in use has lost its files", async () => {
 });
 
 test("events that NATS cannot read are left alone, since their files may only be out of its reach", async () => {
-  const { deployment, removeFiles, run } = await onItsOwnNats();
-  removeFiles("EVENTS");
+  const { deployment, run } = await onItsOwnNats();
   await run("true");
-  const { streams } = deployment.bus;
-  await expect.poll(() => streams.hasLostItsFiles("EVENTS")).toBe(true);
+  const { streams, manager } = deployment.bus;
+  const firstEvent = () => manager.streams.getMessage(streams.name("EVENTS"), { seq: 1 });
+  const { data } = await firstEvent();
+  vi.spyOn(streams, "hasLostItsFiles").mockResolvedValue(true);
   await deployment.bus.mendStreams();
-  expect(await streams.hasLostItsFiles("EVENTS")).toBe(true);
+  expect((await firstEvent()).data).toEqual(data);
 });
