@@ -72,13 +72,17 @@ async function rate(turn, sessions, each) {
   );
 }
 
-export async function floor(bench, report) {
-  const { settings, pid } = await bench.deploy({ provider: "idle", ...ROOM });
-  const bare = await bench.spawnWith("floor.mjs", {
+export function startFloor(bench) {
+  return bench.spawnWith("floor.mjs", {
     postgres: bench.postgres.url,
     nats: { url: bench.nats.url, token: bench.nats.token },
     folder: join(bench.folder, "floor"),
   });
+}
+
+export async function floor(bench, report) {
+  const { settings, pid } = await bench.deploy({ provider: "idle", ...ROOM });
+  const bare = await startFloor(bench);
   const { turn, floorTurn } = await openDriver(bench, settings.namespace);
   const turns = { ours: turn, least: floorTurn("least"), whole: floorTurn("whole") };
   const sides = (measure) => Object.fromEntries(Object.keys(turns).map((side) => [side, measure(side)]));
