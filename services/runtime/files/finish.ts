@@ -7,7 +7,6 @@ import type { SetTimes, Timed } from "./times.js";
 
 /** The records for so many fit a pipe at once. */
 const BATCH_ENTRIES = 500;
-const STATS_AHEAD = 64;
 
 type Located = readonly [path: ByteString, directory: LiveDirectory];
 
@@ -63,11 +62,10 @@ function* timesIn(directories: readonly Located[]): Generator<Timed> {
 function stampDirectory([path, { entry, listing, stamps }]: Located): void {
   const children = new SkimmedListing(listing);
   const { names } = children;
-  let ahead: Stats[] | undefined;
+  const statsAt = statsInside(path, names);
   for (let place = 0; place < names.length; place++) {
-    if (place % STATS_AHEAD === 0) ahead = statsInside(path, names.slice(place, place + STATS_AHEAD));
     const child = `${path}/${names[place]}`;
-    const stats = ahead?.[place % STATS_AHEAD] ?? lstatSync(native(child));
+    const stats = statsAt(place) ?? lstatSync(native(child));
     setStamp(stamps, place, children.kind(place) === "symlink" ? stats : setMode(child, stats, children.mode(place)));
   }
   setStamp(stamps, names.length, setMode(path, lstatSync(native(path)), entry.mode));

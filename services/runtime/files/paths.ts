@@ -2,6 +2,7 @@ import { lstatSync, type Stats } from "node:fs";
 import type { ByteString } from "../../../shared/checkpoint/tree.js";
 
 const NOT_ASCII = /[\x80-\xff]/;
+const STATS_AHEAD = 64;
 
 /** A path as Node must be given it, so that its bytes reach the kernel unchanged. */
 export function native(path: ByteString): string | Buffer {
@@ -9,11 +10,18 @@ export function native(path: ByteString): string | Buffer {
 }
 
 /**
- * From inside the directory, since walking down to it for each entry is a third of the kernel's work. Undefined where
- * Node cannot name the directory so. The caller goes back to the root.
+ * Gives the stats of each place in `names`, to be asked for in order. They are taken a few ahead and from inside the
+ * directory, since walking down to it for each entry is a third of the kernel's work. Undefined where Node cannot name
+ * the directory so. The caller goes back to the root.
  */
-export function statsInside(directory: ByteString, names: readonly ByteString[]): Stats[] | undefined {
-  if (native(directory) !== directory) return undefined;
-  process.chdir(directory);
-  return names.map((name) => lstatSync(native(name)));
+export function statsInside(directory: ByteString, names: readonly ByteString[]): (place: number) => Stats | undefined {
+  if (native(directory) !== directory) return () => undefined;
+  let ahead: Stats[] = [];
+  return (place) => {
+    if (place % STATS_AHEAD === 0) {
+      process.chdir(directory);
+      ahead = names.slice(place, place + STATS_AHEAD).map((name) => lstatSync(native(name)));
+    }
+    return ahead[place % STATS_AHEAD];
+  };
 }

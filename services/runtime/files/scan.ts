@@ -49,7 +49,6 @@ import { native, statsInside } from "./paths.js";
 import { removeFrom } from "./remove.js";
 
 const readBuffer = Buffer.allocUnsafeSlow(2 * MiB);
-const STATS_AHEAD = 64;
 const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NOATIME;
 
 export interface ScanContext {
@@ -130,12 +129,11 @@ class Scan {
     const [entriesBefore, bytesBefore] = [this.entries, this.bytes];
     let subdirectories: Map<ByteString, LiveDirectory> | undefined;
     let kept = 0;
-    let ahead: Stats[] | undefined;
+    const statsAt = statsInside(path, names);
     for (let at = 0; at < names.length; at++) {
-      if (at % STATS_AHEAD === 0) ahead = statsInside(path, names.slice(at, at + STATS_AHEAD));
       const childName = names[at] as ByteString;
       const childPath = `${path}/${childName}`;
-      const found = this.inspect(childPath, ahead?.[at % STATS_AHEAD]);
+      const found = this.inspect(childPath, statsAt(at));
       if (!found) {
         unwanted.push(childName);
         continue;
