@@ -31,4 +31,4 @@ RUN set -e; \
     install -d -o 1000 -g 1000 /workspace /home/agent /runtime
 
 USER 1000:1000
-ENTRYPOINT ["node", "/opt/turnkeep/runtime.mjs"]
+ENTRYPOINT ["node", "--v8-pool-size=1", "/opt/turnkeep/runtime.mjs"]

@@ -24,6 +24,9 @@ export const computerPaths = {
   programs: "/opt/turnkeep",
 } as const;
 
+/** What Node is started with. With more threads, V8's compiler would take the cores from the work that it compiles. */
+export const RUNTIME_ARGUMENTS = ["--v8-pool-size=1", `${computerPaths.programs}/runtime.mjs`] as const;
+
 export { TUNNEL_PORT } from "./agent-services.js";
 
 /** What the proxy serves at that port itself. For all other addresses it is an HTTP proxy. */

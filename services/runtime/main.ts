@@ -10,6 +10,16 @@ if (process.env.TURNKEEP_COMPUTER !== "1" || process.getuid?.() !== 1000) {
 }
 process.umask(0o022);
 keepHeapSmall();
-const runtime = await startRuntime(Duplex.from({ readable: process.stdin, writable: process.stdout }));
+
+// `Duplex.from` would copy and buffer all that comes in once more.
+const { stdin, stdout } = process;
+const channel = new Duplex({
+  read: () => void stdin.resume(),
+  write: (bytes, _, done) => void stdout.write(bytes, done),
+});
+stdin.on("data", (bytes) => channel.push(bytes) || stdin.pause()).on("end", () => channel.push(null));
+for (const stream of [stdin, stdout]) stream.on("error", () => process.exit(0));
+
+const runtime = await startRuntime(channel);
 runtime.closed.addEventListener("abort", () => process.exit(0));
 if (runtime.closed.aborted) process.exit(0);

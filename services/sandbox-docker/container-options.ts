@@ -1,5 +1,5 @@
 import type Docker from "dockerode";
-import { computerPaths } from "../../schemas/frames.js";
+import { computerPaths, RUNTIME_ARGUMENTS } from "../../schemas/frames.js";
 import { MiB } from "../../schemas/limits.js";
 import type { DockerSettings } from "../../schemas/settings/providers.js";
 import { token } from "../../shared/base/hash.js";
@@ -40,7 +40,7 @@ export function containerOptions(
   return {
     name: computerName(owner, spec),
     Image: image,
-    Entrypoint: ["node", `${computerPaths.programs}/runtime.mjs`],
+    Entrypoint: ["node", ...RUNTIME_ARGUMENTS],
     Cmd: [],
     User: "1000:1000",
     WorkingDir: "/",

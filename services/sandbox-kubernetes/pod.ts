@@ -1,6 +1,6 @@
 /** All that isolates a pod is decided here. It meets the `restricted` Pod Security Standard. */
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
-import { computerPaths } from "../../schemas/frames.js";
+import { computerPaths, RUNTIME_ARGUMENTS } from "../../schemas/frames.js";
 import type { KubernetesSettings } from "../../schemas/settings/providers.js";
 import { sha256 } from "../../shared/base/hash.js";
 import { defaultImage } from "../../shared/base/programs.js";
@@ -34,7 +34,7 @@ done
 while [ -e /proc/\${runtime:-none} ]; do read -t 0.25 -u 3; done
 exit 0`;
 
-export const RUNTIME_COMMAND = ["bash", "-c", `ulimit -c 0; exec node ${computerPaths.programs}/runtime.mjs`];
+export const RUNTIME_COMMAND = ["bash", "-c", `ulimit -c 0; exec node ${RUNTIME_ARGUMENTS.join(" ")}`];
 
 export function sessionLabel(sessionId: string): string {
   return sha256(sessionId).slice(0, 32);

@@ -2,7 +2,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, join, normalize } from "node:path";
 import type { ComputerLimits } from "../../schemas/agent-computer.js";
-import { computerPaths } from "../../schemas/frames.js";
+import { computerPaths, RUNTIME_ARGUMENTS } from "../../schemas/frames.js";
 import { MiB } from "../../schemas/limits.js";
 import type { LocalSettings } from "../../schemas/settings/providers.js";
 import { SetupError } from "../../shared/base/errors.js";
@@ -170,6 +170,6 @@ function isolate(settings: LocalOptions, limits: ComputerLimits, mounts: Array<[
     "--clearenv",
     ...Object.entries(environment).flatMap(([name, value]) => ["--setenv", name, value]),
     `${programs}/node/bin/node`,
-    `${programs}/runtime.mjs`,
+    ...RUNTIME_ARGUMENTS,
   ];
 }

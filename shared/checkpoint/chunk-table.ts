@@ -51,10 +51,17 @@ const sideBySide = (ordinal: number): number => ordinal * HASH_BYTES;
 
 /** A count for each hash, which is zero until it is raised. */
 export class ChunkCounts {
-  private hashes = Buffer.alloc(0);
-  private counts = new Uint32Array(0);
-  private slots = new HashSlots(this.hashes, sideBySide, 0);
+  private hashes: Buffer;
+  private counts: Uint32Array;
+  private slots: HashSlots;
   private used = 0;
+
+  /** It grows past `expected` as it must. */
+  constructor(expected = 0) {
+    this.hashes = Buffer.alloc(expected * HASH_BYTES);
+    this.counts = new Uint32Array(expected);
+    this.slots = new HashSlots(this.hashes, sideBySide, expected);
+  }
 
   get(hash: string): number {
     return this.counts[this.slots.find(hash)] ?? 0;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { useDeployment } from "../support/deployment.js";
@@ -113,6 +114,23 @@ describe("a workspace", () => {
     }
     expect(await cold(DESCRIBE_TREE)).toBe(live);
     expect(seen.size).toBeGreaterThan(15);
+  });
+
+  it("is not read again by the capture that follows its restore", async () => {
+    const { session, warm } = helpers(deployment);
+    await warm(String.raw`set -e
+      for folder in plain $'\xff' linked many; do mkdir "$folder"; head -c 2M /dev/urandom > "$folder/file"; done
+      ln linked/file linked/twin; chmod 444 plain/file linked/file
+      head -c 6000K /dev/urandom | split -b 4K - many/`);
+    await deployment.dropComputer(session);
+    await deployment.request(`/sessions/${session}/computer`, { method: "POST" });
+    // What was written within a tick of the clock before a turn is always read.
+    await sleep(50);
+    const readByRuntime = "awk '/^rchar/ { print $2 }' /proc/$(awk '{ print $4 }' /proc/$PPID/stat)/io";
+    const restored = Number(await warm(readByRuntime));
+    const captured = Number(await warm(`${readByRuntime}; touch plain/file`));
+    expect(captured - restored).toBeLessThan(1 << 20);
+    expect(Number(await warm(readByRuntime)) - captured).toBeGreaterThan(2 << 20);
   });
 
   it("keeps a virtual environment that runs", async () => {

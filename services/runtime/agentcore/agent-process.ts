@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
-import { computerPaths } from "../../../schemas/frames.js";
+import { computerPaths, RUNTIME_ARGUMENTS } from "../../../schemas/frames.js";
 import { sleep } from "../../../shared/base/async.js";
 import { Tail } from "../../../shared/base/tail.js";
 
@@ -22,7 +22,7 @@ export type StartAgent = (environment: Record<string, string>) => AgentProcess;
 
 /** Nothing of the server's environment is passed on but its PATH. */
 export function startAgent(environment: Record<string, string>): AgentProcess {
-  const runtime = [process.execPath, `${computerPaths.programs}/runtime.mjs`];
+  const runtime = [process.execPath, ...RUNTIME_ARGUMENTS];
   const child = spawn("/usr/bin/setpriv", ["--no-new-privs", "--inh-caps=-all", ...runtime], {
     uid: AGENT_UID,
     gid: AGENT_UID,

@@ -1,78 +1,83 @@
-/** The last step of a restore: gives each entry its time and its mode, and stamps it for the next capture. */
-import { chmodSync, lstatSync, type Stats } from "node:fs";
+/**
+ * Follows a restore: gives each entry its time and its mode, and stamps it for the next capture. A folder's files are
+ * finished as soon as they are whole, while others are still being written.
+ */
+import { basename, dirname } from "node:path";
 import { type ByteString, SkimmedListing } from "../../../shared/checkpoint/tree.js";
 import { type LiveDirectory, setStamp } from "./live-tree.js";
-import { native, statsInside } from "./paths.js";
-import type { SetTimes, Timed } from "./times.js";
+import { Stamper, type Wanted } from "./stamper.js";
 
 /** The records for so many fit a pipe at once. */
-const BATCH_ENTRIES = 500;
+const BATCH_ENTRIES = 1000;
 
-type Located = readonly [path: ByteString, directory: LiveDirectory];
+export type Located = readonly [path: ByteString, directory: LiveDirectory];
 
-/** The times of one batch are set while the one before is stamped. */
-export async function finishTrees(
-  trees: ReadonlyMap<ByteString, LiveDirectory>,
-  setTimes: SetTimes,
-  hasHardLinks: boolean,
-): Promise<void> {
-  // Setting a time through one link would outdate the stamp of another.
-  const batchEntries = hasHardLinks ? Number.POSITIVE_INFINITY : BATCH_ENTRIES;
-  let timed: Located[] = [];
-  let batch: Located[] = [];
-  let entries = 0;
-  const advance = async (): Promise<void> => {
-    const timing = setTimes(() => timesIn(batch), batch.length === 0);
-    timing.catch(() => {});
-    try {
-      timed.forEach(stampDirectory);
-    } finally {
-      process.chdir("/");
-    }
-    await timing;
-    [timed, batch, entries] = [batch, [], 0];
-  };
-  for (const located of childrenFirst(trees)) {
-    batch.push(located);
-    entries += located[1].stamps.length / 3;
-    if (entries >= batchEntries) await advance();
-  }
-  while (batch.length + timed.length > 0) await advance();
+/** An entry, and where its stamp belongs. */
+interface Job extends Wanted {
+  readonly stamps: number[];
+  readonly place: number;
 }
 
-/** Every directory, each after all that lie below it: once a directory has its own mode, it may be closed to us. */
-function childrenFirst(trees: ReadonlyMap<ByteString, LiveDirectory>): Located[] {
+export class Finisher {
+  private readonly stamper = new Stamper();
+  private readonly whole: Located[] = [];
+  private working: Promise<void> = Promise.resolve();
+
+  /** Nothing will touch this folder's entries again, apart from the folders among them. */
+  add(folder: Located): void {
+    if (this.whole.push(folder) > 1) return;
+    this.working = this.working.then(() => this.finish(filesIn(this.whole.splice(0))));
+    this.working.catch(() => {});
+  }
+
+  /** Call this once all folders have been added. `linked` are those that hold a hard link. */
+  async end(trees: ReadonlyMap<ByteString, LiveDirectory>, linked: readonly Located[]): Promise<void> {
+    await this.working;
+    // Setting a time through one link has outdated the stamp of another.
+    await this.finish(onlyStamped(filesIn(linked)));
+    await this.finish(foldersOf(trees));
+    await this.stamper.end();
+  }
+
+  private async finish(jobs: Iterable<Job>): Promise<void> {
+    let batch: Job[] = [];
+    const stampBatch = async (): Promise<void> => {
+      for (const [at, stamp] of (await this.stamper.stamp(batch)).entries()) {
+        const { stamps, place } = batch[at] as Job;
+        setStamp(stamps, place, stamp);
+      }
+      batch = [];
+    };
+    for (const job of jobs) if (batch.push(job) === BATCH_ENTRIES) await stampBatch();
+    if (batch.length > 0) await stampBatch();
+  }
+}
+
+function* filesIn(folders: readonly Located[]): Generator<Job> {
+  for (const [folder, { listing, stamps }] of folders) {
+    const children = new SkimmedListing(listing);
+    for (let place = 0; place < children.names.length; place++) {
+      const kind = children.kind(place);
+      if (kind === "directory") continue;
+      const name = children.names[place] as ByteString;
+      const mode = kind === "symlink" ? undefined : children.mode(place);
+      yield { folder, name, mtimeNs: children.mtimeNs(place), mode, stamps, place };
+    }
+  }
+}
+
+function* onlyStamped(jobs: Iterable<Job>): Generator<Job> {
+  for (const job of jobs) yield { ...job, mtimeNs: undefined };
+}
+
+/** Each after all that lie below it: once a folder has its own mode, it may be closed to us. */
+function* foldersOf(trees: ReadonlyMap<ByteString, LiveDirectory>): Generator<Job> {
   const all: Located[] = [...trees];
   for (const [path, { subdirectories }] of all) {
     for (const [name, below] of subdirectories ?? []) all.push([`${path}/${name}`, below]);
   }
-  return all.reverse();
-}
-
-function* timesIn(directories: readonly Located[]): Generator<Timed> {
-  for (const [path, { entry, listing }] of directories) {
-    const children = new SkimmedListing(listing);
-    for (let place = 0; place < children.names.length; place++) {
-      if (children.kind(place) !== "directory") yield [`${path}/${children.names[place]}`, children.mtimeNs(place)];
-    }
-    yield [path, entry.mtimeNs];
+  for (const [path, { entry, stamps }] of all.reverse()) {
+    const { mtimeNs, mode } = entry;
+    yield { folder: dirname(path), name: basename(path), mtimeNs, mode, stamps, place: stamps.length / 3 - 1 };
   }
-}
-
-function stampDirectory([path, { entry, listing, stamps }]: Located): void {
-  const children = new SkimmedListing(listing);
-  const { names } = children;
-  const statsAt = statsInside(path, names);
-  for (let place = 0; place < names.length; place++) {
-    const child = `${path}/${names[place]}`;
-    const stats = statsAt(place) ?? lstatSync(native(child));
-    setStamp(stamps, place, children.kind(place) === "symlink" ? stats : setMode(child, stats, children.mode(place)));
-  }
-  setStamp(stamps, names.length, setMode(path, lstatSync(native(path)), entry.mode));
-}
-
-function setMode(path: ByteString, stats: Stats, mode: number): Stats {
-  if ((stats.mode & 0o7777) === mode) return stats;
-  chmodSync(native(path), mode);
-  return lstatSync(native(path));
 }

@@ -46,10 +46,14 @@ export const CLOCK_TICK_MS = 12;
  * no others: only a checkpoint's live chunks survive the rewriting of its packs.
  */
 export class KnownChunks {
-  private readonly uses = new ChunkCounts();
+  private readonly uses: ChunkCounts;
   private released = new ByteWriter();
   /** The uses since `beginTrial`. */
   private onTrial: ByteWriter | undefined;
+
+  constructor(expected = 0) {
+    this.uses = new ChunkCounts(expected);
+  }
 
   /** True where the chunk is new. */
   use({ hash }: Chunk): boolean {

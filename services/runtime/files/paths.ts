@@ -10,12 +10,18 @@ export function native(path: ByteString): string | Buffer {
 }
 
 /**
- * Gives the stats of each place in `names`, to be asked for in order. They are taken a few ahead and from inside the
- * directory, since walking down to it for each entry is a third of the kernel's work. Undefined where Node cannot name
- * the directory so. The caller goes back to the root.
+ * Goes into a directory, since walking down to it for each entry is a third of the kernel's work. Returns what to put
+ * before a name there: nothing, or its path where Node cannot go there. The caller goes back to the root.
  */
+export function enter(directory: ByteString): ByteString {
+  if (NOT_ASCII.test(directory)) return `${directory}/`;
+  process.chdir(directory);
+  return "";
+}
+
+/** Gives the stats of each place in `names`, to be asked for in order. They are taken a few ahead, as `enter` allows. */
 export function statsInside(directory: ByteString, names: readonly ByteString[]): (place: number) => Stats | undefined {
-  if (native(directory) !== directory) return () => undefined;
+  if (NOT_ASCII.test(directory)) return () => undefined;
   let ahead: Stats[] = [];
   return (place) => {
     if (place % STATS_AHEAD === 0) {

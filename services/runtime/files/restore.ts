@@ -17,11 +17,10 @@ import {
   identityOf,
   readListing,
 } from "../../../shared/checkpoint/tree.js";
-import { finishTrees } from "./finish.js";
+import type { Finisher, Located } from "./finish.js";
 import { type KnownChunks, type LiveDirectory, newStamps } from "./live-tree.js";
-import { native } from "./paths.js";
+import { enter, native } from "./paths.js";
 import { emptyDirectory } from "./remove.js";
-import type { SetTimes } from "./times.js";
 
 /** One read covers neighbouring blocks up to this size, and gaps between them up to the second. */
 const MAX_READ_BYTES = 4 * MiB;
@@ -37,9 +36,9 @@ export async function restoreTrees(
   reader: CheckpointReader,
   roots: ReadonlyMap<ByteString, DirectoryEntry>,
   known: KnownChunks,
-  setTimes: SetTimes,
+  finisher: Finisher,
 ): Promise<Map<ByteString, LiveDirectory>> {
-  const plan = new Plan(reader, known);
+  const plan = new Plan(reader, known, finisher);
   const trees = new Map<ByteString, LiveDirectory>();
   for (const [path, root] of roots) {
     mkdirSync(path, { recursive: true });
@@ -52,16 +51,40 @@ export async function restoreTrees(
     execFileSync("xargs", ["-0", "mkfifo"], { input: Buffer.from(plan.fifos.join("\0"), "latin1") });
   }
   for (const [first, other] of plan.links) linkSync(native(first), native(other));
-  await finishTrees(trees, setTimes, plan.links.length > 0);
+  const linked = Array.from(plan.held, (folder) => folder.release());
+  await finisher.end(trees, linked);
   return trees;
 }
 
 type Placement = [mode: number, offsetInFile: number, offsetInBlock: number, length: number];
 
-/** Where the chunks of one block go: a path for each, and beside it the numbers of its `Placement`. */
+/** Where the chunks of one block go: a folder and a name for each, and beside them the numbers of its `Placement`. */
 interface Placements {
-  readonly paths: ByteString[];
+  readonly folders: Folder[];
+  readonly names: ByteString[];
   readonly numbers: number[];
+}
+
+/** A folder that is being filled. It goes to the finisher once all that it waits for is done. */
+class Folder {
+  /** Set once it has been planned, which is the first thing that it waits for. */
+  directory: LiveDirectory | undefined;
+  private waitsFor = 1;
+
+  constructor(
+    readonly path: ByteString,
+    private readonly finisher: Finisher,
+  ) {}
+
+  hold(): void {
+    this.waitsFor++;
+  }
+
+  release(): Located {
+    const located = [this.path, this.directory as LiveDirectory] as const;
+    if (--this.waitsFor === 0) this.finisher.add(located);
+    return located;
+  }
 }
 
 /** Makes directories and symbolic links, and notes all else that is to be made. */
@@ -69,10 +92,13 @@ class Plan {
   readonly placements = new Map<Block, Placements>();
   readonly links: Array<readonly [ByteString, ByteString]> = [];
   readonly fifos: ByteString[] = [];
+  /** Those with a hard link or a FIFO, which are made last. */
+  readonly held = new Set<Folder>();
 
   constructor(
     private readonly reader: CheckpointReader,
     private readonly known: KnownChunks,
+    private readonly finisher: Finisher,
   ) {}
 
   async directory(
@@ -84,6 +110,7 @@ class Plan {
     const whole = await this.reader.whole(entry.chunks);
     // A single chunk is a view of its block, which must not be kept with it.
     const listing = entry.chunks.length === 1 ? ownCopy(whole) : whole;
+    const folder = new Folder(path, this.finisher);
     const prefix = `${path}/`;
     let subdirectories: Map<ByteString, LiveDirectory> | undefined;
     let count = 0;
@@ -99,6 +126,7 @@ class Plan {
         continue;
       }
       if (child.kind === "file") for (const chunk of child.chunks) this.known.use(chunk);
+      if (child.link !== null || child.kind === "fifo") this.held.add(folder);
       if (child.link !== null) {
         const identity = sha256(identityOf(child));
         const first = firstPaths.get(identity);
@@ -110,15 +138,17 @@ class Plan {
       }
       if (child.kind === "symlink") symlinkSync(native(child.target), native(childPath));
       else if (child.kind === "fifo") this.fifos.push(childPath);
-      else this.file(childPath, child);
+      else this.file(folder, child);
     }
-    return { entry, listing, subdirectories, stamps: newStamps(count) };
+    folder.directory = { entry, listing, subdirectories, stamps: newStamps(count) };
+    if (!this.held.has(folder)) folder.release();
+    return folder.directory;
   }
 
-  private file(path: ByteString, file: FileEntry): void {
+  private file(folder: Folder, file: FileEntry): void {
     const isMadeNow = file.chunks.length !== 1;
     if (isMadeNow) {
-      const created = openFile(path, file.mode);
+      const created = openFile(`${folder.path}/${file.name}`, file.mode);
       ftruncateSync(created, sizeOf(file.chunks));
       closeSync(created);
     }
@@ -126,9 +156,9 @@ class Plan {
     for (const wanted of file.chunks) {
       if (!(isMadeNow && wanted.hash === ZEROS)) {
         const chunk = this.reader.locate(wanted);
-        const placements = this.placements.get(chunk.block) ?? { paths: [], numbers: [] };
+        const placements = this.placements.get(chunk.block) ?? { folders: [], names: [], numbers: [] };
         this.placements.set(chunk.block, placements);
-        addPlacement(placements, path, [file.mode, offset, chunk.offset, chunk.length]);
+        addPlacement(placements, folder, file.name, [file.mode, offset, chunk.offset, chunk.length]);
       }
       offset += wanted.length;
     }
@@ -136,15 +166,22 @@ class Plan {
 }
 
 /** Chunks that follow each other in the file and in the block take one write. */
-function addPlacement({ paths, numbers }: Placements, path: ByteString, placement: Placement): void {
-  if (paths.at(-1) === path) {
+function addPlacement(
+  { folders, names, numbers }: Placements,
+  folder: Folder,
+  name: ByteString,
+  placement: Placement,
+): void {
+  if (folders.at(-1) === folder && names.at(-1) === name) {
     const [, inFile, inBlock, length] = numbers.slice(-4) as Placement;
     if (placement[1] === inFile + length && placement[2] === inBlock + length) {
       numbers[numbers.length - 1] = length + placement[3];
       return;
     }
   }
-  paths.push(path);
+  folder.hold();
+  folders.push(folder);
+  names.push(name);
   numbers.push(...placement);
 }
 
@@ -171,7 +208,7 @@ async function writeFiles(reader: CheckpointReader, placements: Map<Block, Place
       });
     }
   };
-  await Promise.all(Array.from({ length: READS_AHEAD }, work));
+  await Promise.all(Array.from({ length: READS_AHEAD }, work)).finally(() => process.chdir("/"));
 }
 
 function groupIntoReads(blocks: readonly Block[]): Block[][] {
@@ -190,15 +227,18 @@ function groupIntoReads(blocks: readonly Block[]): Block[][] {
   return reads;
 }
 
-function place({ paths, numbers }: Placements, content: Buffer): void {
-  for (const [at, path] of paths.entries()) {
+function place({ folders, names, numbers }: Placements, content: Buffer): void {
+  let prefix = "";
+  for (const [at, folder] of folders.entries()) {
+    if (folder !== folders[at - 1]) prefix = enter(folder.path);
     const [mode, offset, start, length] = numbers.slice(4 * at, 4 * at + 4) as Placement;
-    const opened = openFile(path, mode);
+    const opened = openFile(prefix + names[at], mode);
     try {
       for (let done = 0; done < length; )
         done += writeSync(opened, content, start + done, length - done, offset + done);
     } finally {
       closeSync(opened);
     }
+    folder.release();
   }
 }

@@ -9,7 +9,7 @@ import { token } from "../../../shared/base/hash.js";
 import { BlockBuilder } from "../../../shared/checkpoint/block-builder.js";
 import { chunkOf, digestOf, sameChunks, sizeOf } from "../../../shared/checkpoint/chunks.js";
 import { encodeManifest } from "../../../shared/checkpoint/manifest.js";
-import type { EncodedBlock } from "../../../shared/checkpoint/pack.js";
+import { CHUNK_RECORD_BYTES, type EncodedBlock } from "../../../shared/checkpoint/pack.js";
 import { PackSource, type ReadPack } from "../../../shared/checkpoint/pack-source.js";
 import { CheckpointReader } from "../../../shared/checkpoint/reader.js";
 import {
@@ -20,12 +20,12 @@ import {
   toByteString,
 } from "../../../shared/checkpoint/tree.js";
 import { CACHE_FOLDER, homeExcluder, workspaceExcluder } from "./excludes.js";
+import { Finisher } from "./finish.js";
 import { CLOCK_TICK_MS, KnownChunks, type LiveDirectory } from "./live-tree.js";
 import { type MappedWriteRule, mappedWriteRule, tryMappedWrites } from "./mapped-writes.js";
 import { restoreTrees } from "./restore.js";
 import { type ScanContext, scanTree, type TreeRules } from "./scan.js";
 import { Scales } from "./surplus.js";
-import { prepareToSetTimes } from "./times.js";
 
 /**
  * Under `relatime`, a file that was read is hashed at every capture until its ctime is moved. That in turn makes git
@@ -75,12 +75,14 @@ export class Trees {
   private inUseAt: number | undefined;
 
   async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
-    const setTimes = prepareToSetTimes();
+    const finisher = new Finisher();
     const reader = await CheckpointReader.open(new PackSource(read), location.packs);
     const { workspace, home, conversations } = await reader.manifest(location.id);
     const roots = new Map([...conversations].map(([agent, root]) => [CONVERSATIONS + agent, root]));
     roots.set(computerPaths.workspace, workspace).set(computerPaths.home, home);
-    this.nodes = await restoreTrees(reader, roots, this.known, setTimes).catch((error: unknown) => {
+    const indexBytes = location.packs.reduce((sum, pack) => sum + pack.index_bytes, 0);
+    this.known = new KnownChunks(Math.ceil(indexBytes / CHUNK_RECORD_BYTES));
+    this.nodes = await restoreTrees(reader, roots, this.known, finisher).catch((error: unknown) => {
       if (errorCode(error) !== "ENOSPC") throw error;
       throw new TurnFailure(
         "workspace_full",
