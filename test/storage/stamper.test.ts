@@ -2,6 +2,8 @@ import { lstatSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { Finisher } from "../../services/runtime/files/finish.js";
+import { newStamps } from "../../services/runtime/files/live-tree.js";
 import { Stamper } from "../../services/runtime/files/stamper.js";
 
 describe.each([
@@ -37,4 +39,20 @@ describe.each([
     const { folder, stamper } = await open();
     await expect(stamper.stamp([{ folder, name: "missing", mtimeNs: 0n }])).rejects.toMatchObject({ code: "ENOENT" });
   });
+});
+
+it("never closes a folder in a batch that reaches into it, since that batch could not be done again", async () => {
+  const folder = (mode, below = {}) => ({
+    entry: { mode, mtimeNs: 0n },
+    subdirectories: new Map(Object.entries(below)),
+    stamps: newStamps(0),
+  });
+  const batches = [];
+  const stamp = async (entries) => {
+    batches.push(entries.map(({ name }) => name));
+    return [];
+  };
+  const tree = folder(0o755, { outer: folder(0o600, { inner: folder(0, { open: folder(0o700) }) }) });
+  await new Finisher({ stamp }).end(new Map([["/root", tree]]), []);
+  expect(batches.filter((names) => names.length > 0)).toEqual([["open"], ["inner"], ["outer", "root"]]);
 });

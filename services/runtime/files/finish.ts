@@ -5,7 +5,7 @@
 import { basename, dirname } from "node:path";
 import { type ByteString, SkimmedListing } from "../../../shared/checkpoint/tree.js";
 import { type LiveDirectory, setStamp } from "./live-tree.js";
-import { Stamper, type Wanted } from "./stamper.js";
+import type { Stamper, Wanted } from "./stamper.js";
 
 /** The records for so many fit a pipe at once. */
 const BATCH_ENTRIES = 1000;
@@ -16,12 +16,15 @@ export type Located = readonly [path: ByteString, directory: LiveDirectory];
 interface Job extends Wanted {
   readonly stamps: number[];
   readonly place: number;
+  /** Its mode puts all that lies below it out of reach. */
+  readonly isClosed?: boolean;
 }
 
 export class Finisher {
-  private readonly stamper = new Stamper();
   private readonly whole: Located[] = [];
   private working: Promise<void> = Promise.resolve();
+
+  constructor(private readonly stamper: Pick<Stamper, "stamp">) {}
 
   /** Nothing will touch this folder's entries again, apart from the folders among them. */
   add(folder: Located): void {
@@ -36,7 +39,6 @@ export class Finisher {
     // Setting a time through one link has outdated the stamp of another.
     await this.finish(onlyStamped(filesIn(linked)));
     await this.finish(foldersOf(trees));
-    await this.stamper.end();
   }
 
   private async finish(jobs: Iterable<Job>): Promise<void> {
@@ -48,8 +50,12 @@ export class Finisher {
       }
       batch = [];
     };
-    for (const job of jobs) if (batch.push(job) === BATCH_ENTRIES) await stampBatch();
-    if (batch.length > 0) await stampBatch();
+    for (const job of jobs) {
+      // A batch may be done twice, so none closes a folder after work that lies below it.
+      if (job.isClosed || batch.length === BATCH_ENTRIES) await stampBatch();
+      batch.push(job);
+    }
+    await stampBatch();
   }
 }
 
@@ -78,6 +84,7 @@ function* foldersOf(trees: ReadonlyMap<ByteString, LiveDirectory>): Generator<Jo
   }
   for (const [path, { entry, stamps }] of all.reverse()) {
     const { mtimeNs, mode } = entry;
-    yield { folder: dirname(path), name: basename(path), mtimeNs, mode, stamps, place: stamps.length / 3 - 1 };
+    const [place, isClosed] = [stamps.length / 3 - 1, (mode & 0o100) === 0];
+    yield { folder: dirname(path), name: basename(path), mtimeNs, mode, stamps, place, isClosed };
   }
 }

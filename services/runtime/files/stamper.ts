@@ -55,8 +55,9 @@ export class Stamper {
     this.python.stdin.on("error", () => {});
   }
 
-  /** In the order given, and one call at a time. If Python fails, Node does it all again, and meets the same error. */
+  /** In the order given, and one call at a time. If Python fails or ends, Node does it all again. */
   async stamp(entries: readonly Wanted[]): Promise<Stamp[]> {
+    if (entries.length === 0) return [];
     const text = recordsOf(entries).join("\0");
     this.python.stdin.write(`${text.length}\n${text}`, "latin1");
     const stamps = await receiveBytes(this.python.stdout as Socket, STAMP_BYTES * entries.length).catch(() => null);

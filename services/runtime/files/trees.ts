@@ -25,6 +25,7 @@ import { CLOCK_TICK_MS, KnownChunks, type LiveDirectory } from "./live-tree.js";
 import { type MappedWriteRule, mappedWriteRule, tryMappedWrites } from "./mapped-writes.js";
 import { restoreTrees } from "./restore.js";
 import { type ScanContext, scanTree, type TreeRules } from "./scan.js";
+import { Stamper } from "./stamper.js";
 import { Scales } from "./surplus.js";
 
 /**
@@ -75,7 +76,12 @@ export class Trees {
   private inUseAt: number | undefined;
 
   async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
-    const finisher = new Finisher();
+    // It starts while the first packs are on their way.
+    const stamper = new Stamper();
+    await this.restoreWith(new Finisher(stamper), location, read).finally(() => stamper.end());
+  }
+
+  private async restoreWith(finisher: Finisher, location: CheckpointLocation, read: ReadPack): Promise<void> {
     const reader = await CheckpointReader.open(new PackSource(read), location.packs);
     const { workspace, home, conversations } = await reader.manifest(location.id);
     const roots = new Map([...conversations].map(([agent, root]) => [CONVERSATIONS + agent, root]));
