@@ -20,7 +20,7 @@ import type { EncodedBlock } from "../../shared/checkpoint/pack.js";
 import type { ReadPack } from "../../shared/checkpoint/pack-source.js";
 import { displayPath } from "../../shared/checkpoint/tree.js";
 import { AgentServices, problemsNotice } from "./agent-services.js";
-import { freezeAtCut } from "./cut.js";
+import { freezeAtCut, letWrite } from "./cut.js";
 import { noteEndOf } from "./files/appended.js";
 import { boundSavedOutputs, dropConversations } from "./files/conversation-room.js";
 import { type CapturedTrees, conversationFolder, Trees } from "./files/trees.js";
@@ -187,6 +187,8 @@ export class ComputerState {
   private async captureEnd(request: TakeCapture, emit: Emit): Promise<CaptureSummary> {
     const { taken, beside } = this;
     this.beside = undefined;
+    const toSalvage = request.stopped && !request.files_only ? taken?.harness.conversation()?.watch : undefined;
+    if (toSalvage) await letWrite(toSalvage);
     await beside?.terminal?.hangUp();
     await beside?.services.stop(request.stopped);
     const { killed, mapped } = await quiesce(
@@ -195,7 +197,7 @@ export class ComputerState {
     this.tunnel.closeConnections();
     emptyScratchFolders();
     if (taken) boundSavedOutputs(taken.request.agent_id, "between turns");
-    const isSalvaged = request.stopped && !request.files_only && taken?.harness.conversation()?.watch.salvage();
+    const isSalvaged = toSalvage?.salvage();
     const spoke = request.stopped ? (isSalvaged && taken ? unfinished(taken) : undefined) : taken?.spoke;
     const trees = await this.trees.capture({ ...request, mapped, agentId: spoke && taken?.request.agent_id }, emit);
     return this.summary(trees, spoke, killed);
