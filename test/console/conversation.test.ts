@@ -30,6 +30,9 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await page.press("Send");
     await textOf(page.turn(0)).toMatch(/notes\.txt.*remember the milk.*Completedshell/);
 
+    // The page asks for no computer until its list of turns, too, has the last one as ended.
+    const untilIdle = () => page.getByRole("button", { name: "Send", exact: true }).waitFor();
+    await untilIdle();
     const readied = [];
     page.on("request", (request) => request.url().includes("/computer") && readied.push(request.postDataJSON()));
     await page.keyboard.type("echo 1");
@@ -38,6 +41,7 @@ describe.runIf(hasProgram(BROWSER))("a conversation", () => {
     await page.press("Send");
     await textOf(page.turn(1)).toMatch(/1\nq.*Completed/);
     expect(readied).toEqual([{ agent_id: "shell", questions: false }]);
+    await untilIdle();
     await page.route(/computer/, (route) => route.fulfill({ status: 503 }));
     await Promise.all([page.waitForResponse(/computer/), page.keyboard.type("n2q")]);
     expect([readied.length, await page.locator(".toast, .problem").count()]).toEqual([2, 0]);
