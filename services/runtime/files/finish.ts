@@ -7,7 +7,7 @@ import { type ByteString, SkimmedListing } from "../../../shared/checkpoint/tree
 import { type LiveDirectory, setStamp } from "./live-tree.js";
 import type { Stamper, Wanted } from "./stamper.js";
 
-/** The records for so many fit a pipe at once. */
+/** Bounds what is held in memory for one exchange with the stamper. */
 const BATCH_ENTRIES = 1000;
 
 export type Located = readonly [path: ByteString, directory: LiveDirectory];
@@ -33,7 +33,7 @@ export class Finisher {
     this.working.catch(() => {});
   }
 
-  /** Call this once all folders have been added. `linked` are those that hold a hard link. */
+  /** Call this once all folders have been added. `linked` has all that hold a hard link. */
   async end(trees: ReadonlyMap<ByteString, LiveDirectory>, linked: readonly Located[]): Promise<void> {
     await this.working;
     // Setting a time through one link has outdated the stamp of another.
@@ -84,7 +84,8 @@ function* foldersOf(trees: ReadonlyMap<ByteString, LiveDirectory>): Generator<Jo
   }
   for (const [path, { entry, stamps }] of all.reverse()) {
     const { mtimeNs, mode } = entry;
-    const [place, isClosed] = [stamps.length / 3 - 1, (mode & 0o100) === 0];
+    const place = stamps.length / 3 - 1;
+    const isClosed = (mode & 0o100) === 0;
     yield { folder: dirname(path), name: basename(path), mtimeNs, mode, stamps, place, isClosed };
   }
 }

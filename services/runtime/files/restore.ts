@@ -51,8 +51,9 @@ export async function restoreTrees(
     execFileSync("xargs", ["-0", "mkfifo"], { input: Buffer.from(plan.fifos.join("\0"), "latin1") });
   }
   for (const [first, other] of plan.links) linkSync(native(first), native(other));
-  const linked = Array.from(plan.held, (folder) => folder.release());
-  await finisher.end(trees, linked);
+  for (const folder of plan.held) folder.release();
+  const held = Array.from(plan.held, (folder) => folder.located);
+  await finisher.end(trees, held);
   return trees;
 }
 
@@ -76,14 +77,16 @@ class Folder {
     private readonly finisher: Finisher,
   ) {}
 
+  get located(): Located {
+    return [this.path, this.directory as LiveDirectory];
+  }
+
   hold(): void {
     this.waitsFor++;
   }
 
-  release(): Located {
-    const located = [this.path, this.directory as LiveDirectory] as const;
-    if (--this.waitsFor === 0) this.finisher.add(located);
-    return located;
+  release(): void {
+    if (--this.waitsFor === 0) this.finisher.add(this.located);
   }
 }
 
