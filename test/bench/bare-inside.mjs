@@ -2,16 +2,13 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { createReadStream, lstatSync, mkdirSync, readdirSync } from "node:fs";
+import { createReadStream, lstatSync, readdirSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
-import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { answerFromScript } from "../../dist/shared/scripted-model/scripted-model.js";
-
-const SDK = "/opt/turnkeep/node_modules/@anthropic-ai/claude-agent-sdk";
-const CLAUDE = `${SDK}-linux-${process.arch}/claude`;
+import { CLAUDE, env, MODEL_PORT, openClaude, SDK } from "./bare-claude.mjs";
 
 const model = createServer(async (request, response) => {
   if (request.method !== "POST") return response.writeHead(404).end();
@@ -19,50 +16,8 @@ const model = createServer(async (request, response) => {
   response.writeHead(status, headers);
   for await (const part of body) response.write(part);
   response.end();
-}).listen(7701, "127.0.0.1");
+}).listen(MODEL_PORT, "127.0.0.1");
 await once(model, "listening");
-mkdirSync("/runtime/claude");
-const env = {
-  PATH: process.env.PATH,
-  HOME: "/home/agent",
-  SHELL: "/bin/bash",
-  CLAUDE_CONFIG_DIR: "/runtime/claude",
-  ANTHROPIC_BASE_URL: "http://127.0.0.1:7701",
-  ANTHROPIC_API_KEY: "made-up",
-  ENABLE_CLAUDEAI_MCP_SERVERS: "false",
-  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
-  DISABLE_TELEMETRY: "1",
-  DISABLE_ERROR_REPORTING: "1",
-  DISABLE_AUTOUPDATER: "1",
-};
-
-async function openClaude(resume) {
-  const { query } = await import(`${SDK}/sdk.mjs`);
-  const prompt = new PassThrough({ objectMode: true });
-  const options = {
-    cwd: "/workspace",
-    env,
-    resume,
-    pathToClaudeCodeExecutable: CLAUDE,
-    settingSources: ["project"],
-    includePartialMessages: true,
-    systemPrompt: { type: "preset", preset: "claude_code" },
-    permissionMode: "bypassPermissions",
-    allowDangerouslySkipPermissions: true,
-  };
-  const messages = query({ prompt, options });
-  const turn = async (content) => {
-    prompt.write({ type: "user", parent_tool_use_id: null, message: { role: "user", content } });
-    for (;;) {
-      const { value } = await messages.next();
-      if (value.type !== "result") continue;
-      if (value.is_error || value.num_turns < 2) throw new Error(`The turn ran no tool: ${JSON.stringify(value)}`);
-      return value.session_id;
-    }
-  };
-  return { turn, close: () => prompt.end() };
-}
 
 async function openPeer() {
   const peerEnv = {

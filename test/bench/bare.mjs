@@ -11,19 +11,24 @@ import { root } from "../../scripts/prepare.mjs";
 export const docker = openEngine(undefined);
 const [image, engine] = [defaultImage(), await docker.info()];
 
-/** `exchange` is a folder that it sees as /exchange. `ask(name, ...args)` runs a function of bare-inside.mjs. */
-export async function startBare(exchange) {
+/** It runs a `program` of this folder, and sees the folder `exchange` as /exchange. */
+export async function createBare(program, exchange) {
   const spec = { session_id: randomUUID(), generation: 1, agent: AgentSettings.parse({ harness: "claude" }) };
   const owner = { namespace: "bare", deployment_id: "bare", worker_id: "bare" };
   const options = containerOptions({ environment: {} }, owner, spec, { image, network: "none", engine });
-  options.Entrypoint = ["node", "/bench/test/bench/bare-inside.mjs"];
+  options.Entrypoint = ["node", `/bench/test/bench/${program}`];
   options.HostConfig.Binds = [
     `${root}:/bench:ro`,
     `${process.env.TURNKEEP_BENCH_PEERS}:/peers:ro`,
     `${exchange}:/exchange`,
   ];
   const container = await docker.createContainer(options);
-  const { channel, errors } = await attach(container);
+  return { container, ...(await attach(container)) };
+}
+
+/** `ask(name, ...args)` runs a function of bare-inside.mjs. */
+export async function startBare(exchange) {
+  const { container, channel, errors } = await createBare("bare-inside.mjs", exchange);
   const lines = createInterface({ input: channel });
   channel.on("close", () => lines.close());
   const answers = lines[Symbol.asyncIterator]();

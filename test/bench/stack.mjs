@@ -12,7 +12,7 @@ import { connect } from "../../dist/shared/client/index.js";
 import { connectionConfig } from "../../dist/shared/db/migrate.js";
 
 export const CORE = ["scheduler", "committer", "checkpointer", "gateway"];
-const WARM_UP_TURNS = 1000;
+export const WARM_UP_TURNS = 1000;
 
 export function residentMiB(pid) {
   return Number(/^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;

@@ -58,6 +58,7 @@ export async function openDriver(bench, namespace) {
   return {
     turn: (session) => follow((id) => nats.publish(`turnkeep.${namespace}.turn.${session}`, request(id, session))),
     floorTurn: (kind) => () => follow((id) => nats.publish(`floor.${kind}.0`, id)),
+    thinTurn: (prompt) => follow((id) => nats.publish("thin.request", encode({ id, prompt }))),
   };
 }
 

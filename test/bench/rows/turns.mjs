@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { startBare } from "../bare.mjs";
 import { interleave, timed } from "../report.mjs";
-import { completed } from "../stack.mjs";
+import { completed, WARM_UP_TURNS } from "../stack.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
-import { openDriver, startFloor } from "./queue.mjs";
+import { openDriver } from "./queue.mjs";
 
 /** Returns a measurement of one Claude tool turn, from submitting it to its final event. */
 export function claudeTurn(client, session_id, results, resumed) {
@@ -22,9 +23,14 @@ export async function warm(bench, report) {
   const [bare, peer] = await Promise.all([startBare(archive.exchange), startBare(archive.exchange)]);
   bench.after(() => Promise.all([bare.stop(), peer.stop()]));
   await Promise.all([bare, peer].map((container) => container.ask("unpack", archive.name)));
-  await startFloor(bench);
-  const wholeFloor = (await openDriver(bench, settings.namespace)).floorTurn("whole");
-  for (let turn = 0; turn < 300; turn++) await wholeFloor();
+  const thin = await bench.spawnWith("thin.mjs", {
+    postgres: bench.postgres.url,
+    nats: { url: bench.nats.url, token: bench.nats.token },
+    folder: join(bench.folder, "thin"),
+    archive: { exchange: archive.exchange, name: archive.name },
+  });
+  const { thinTurn } = await openDriver(bench, settings.namespace);
+  for (let turn = 0; turn < WARM_UP_TURNS; turn++) await thinTurn("");
 
   const results = [];
   const rounds = { rounds: 60, warmUp: 15, settleMs: 150 };
@@ -32,7 +38,7 @@ export async function warm(bench, report) {
     ours: claudeTurn(client, "warm", results, true),
     bare: (turn) => timed(() => bare.ask("keptAlive", `$ ${change(turn)}`)),
     peer: (turn) => timed(() => peer.ask("peer", `$ ${change(turn)}`)),
-    floor: () => timed(() => bare.ask("walk").then(wholeFloor)),
+    thin: (turn) => timed(() => thinTurn(`$ ${change(turn)}`)),
   });
   if (Number(await peer.ask("shell", "wc -l < notes.txt")) !== results.length)
     throw new Error("sandbox-agent did not run its tool.");
@@ -40,8 +46,8 @@ export async function warm(bench, report) {
   report.phases(results.slice(rounds.warmUp));
   const harness = report.times("bare kept-alive harness", samples.bare);
   report.compare("warm turn, small ÷ bare harness", ours / harness, { atMost: 1.5 });
-  const least = harness + report.times("a walk, and the floor with session events and a pack", samples.floor);
-  report.compare("bare harness, a walk and that floor ÷ bare harness", least / harness);
+  report.compare("the thinnest durable turn ÷ bare harness", report.times("the thinnest", samples.thin) / harness);
+  if ((await thin.ask("notes")).lines !== results.length) throw new Error("The thinnest turn lost its work.");
   report.compare("warm turn, small ÷ sandbox-agent", ours / report.times("sandbox-agent", samples.peer));
 
   const thawed = [];
