@@ -8,7 +8,8 @@ import { httpUser, newId } from "../support/http.js";
 
 const issuer = await startIssuer();
 const SCOPES = ["schedules:read", "schedules:write", "schedules:delete", "agents:shell:run", "agents:read"];
-const YEARLY = "0 0 1 1 *";
+/** Half a year away, so that it is the same occasion in every time zone, and never comes during a test. */
+const YEARLY = `0 0 2 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`;
 
 describe("with three schedulers", () => {
   const others = ["committer", "checkpointer", "gateway", "sandbox-local"];
@@ -47,7 +48,7 @@ describe("with three schedulers", () => {
 
   test("has AgentOS's routes, and keeps each user's apart", async () => {
     const { user, path, post, id, name, next_run_at } = await create("echo hello", { timezone: "Asia/Tokyo" }, "grace");
-    expect(new Date(next_run_at * 1000).toISOString()).toMatch(/-12-31T15:00:00/);
+    expect(new Date(next_run_at * 1000).toISOString()).toMatch(/-01T15:00:00/);
     expect((await got(user, "/schedules")).data).toMatchObject([
       { id, method: "POST", enabled: true, user_id: "grace" },
     ]);
