@@ -1,15 +1,21 @@
 // The computer's half of the thinnest durable turn (thin.mjs).
 import { execFileSync } from "node:child_process";
-import { lstatSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { decodeMultiStream, encode } from "@msgpack/msgpack";
-import { chunkOf, cutIntoChunks } from "../../dist/shared/checkpoint/chunks.js";
-import { encodeBlock } from "../../dist/shared/checkpoint/pack.js";
+import { conversationFolder, Trees } from "../../dist/services/runtime/files/trees.js";
+import { PROJECT_FOLDER } from "../../dist/services/runtime/harness/claude/options.js";
+import { emptyScratchFolders, Leftovers } from "../../dist/services/runtime/leftovers.js";
+import { quiesce, thaw } from "../../dist/services/runtime/processes.js";
 import { MODEL_PORT, openClaude } from "./bare-claude.mjs";
 
-const TREES = ["/workspace", "/home/agent", "/runtime/claude/projects"];
+const AGENT = "claude";
 const say = (message) => process.stdout.write(encode(message));
+
+mkdirSync(conversationFolder(AGENT), { recursive: true });
+symlinkSync(conversationFolder(AGENT), "/runtime/claude/projects");
+const [trees, leftovers] = [new Trees(), new Leftovers()];
 
 let waitingCall;
 createServer(async (request, response) => {
@@ -18,55 +24,43 @@ createServer(async (request, response) => {
   say({ modelCall: { path: request.url, body: await buffer(request) } });
 }).listen(MODEL_PORT, "127.0.0.1");
 
-function stopOthers() {
-  process.kill(-1, "SIGSTOP");
-  const others = readdirSync("/proc").filter((pid) => pid > 1 && Number(pid) !== process.pid);
-  for (const pid of others) while (!/\) [TZ] /.test(readFileSync(`/proc/${pid}/stat`, "latin1")));
+async function prepareComputer() {
+  leftovers.remove("claude");
+  say({ isUntouched: await trees.isConversationUntouched(AGENT) });
 }
 
-const changedAt = new Map();
-const sent = new Set();
-
-function* newChunks(folder) {
-  for (const name of readdirSync(folder)) {
-    const path = `${folder}/${name}`;
-    const stats = lstatSync(path);
-    if (stats.isDirectory()) yield* newChunks(path);
-    if (!stats.isFile() || changedAt.get(path) === stats.ctimeMs) continue;
-    changedAt.set(path, stats.ctimeMs);
-    for (const bytes of cutIntoChunks(readFileSync(path))) {
-      const chunk = chunkOf(bytes);
-      if (!sent.has(chunk.hash)) yield { chunk, bytes };
-      sent.add(chunk.hash);
-    }
-  }
-}
-
-let claude;
+let [claude, spoken] = [];
 async function takeTurn(prompt) {
-  if (claude) process.kill(-1, "SIGCONT");
+  trees.noteThaw();
+  thaw();
   claude ??= await openClaude();
-  await claude.turn(prompt, ({ type, message }) => ["assistant", "user"].includes(type) && say({ output: message }));
+  let lastMark;
+  const native_id = await claude.turn(prompt, ({ type, uuid, message }) => {
+    if (type === "assistant") lastMark = uuid;
+    if (type === "assistant" || type === "user") say({ output: message });
+  });
+  spoken = { native_id, path: `${PROJECT_FOLDER}/${native_id}.jsonl`, marks: [lastMark] };
   say({ isIdle: true });
 }
 
-async function captureFiles() {
-  stopOthers();
-  const found = TREES.flatMap((tree) => [...newChunks(tree)]);
-  const content = Buffer.concat(found.map(({ bytes }) => bytes));
-  say({
-    block: await encodeBlock(
-      content,
-      found.map(({ chunk }) => chunk),
-    ),
-  });
+function rehearseTurn() {
+  trees.noteThaw();
+  appendFileSync("/workspace/rehearsals", ".");
+  say({ isIdle: true });
 }
 
-for await (const { unpack, ping, prompt, answer, capture } of decodeMultiStream(process.stdin)) {
+async function captureFiles(order) {
+  const { mapped } = await quiesce((all) => new Set(all.map(({ pid }) => pid)));
+  emptyScratchFolders();
+  const { checkpoint } = await trees.capture({ ...order, mapped, agentId: AGENT }, async (block) => say({ block }));
+  say({ checkpoint, conversation: spoken && { agent_id: AGENT, ...spoken, ...trees.transcript(AGENT, spoken.path) } });
+}
+
+for await (const { unpack, prepare, prompt, answer, capture } of decodeMultiStream(process.stdin)) {
   if (unpack) execFileSync("tar", ["-xf", `/exchange/${unpack}`, "-C", "/workspace"]);
-  if (ping) say({});
-  if (capture) void captureFiles();
-  if (prompt) void takeTurn(prompt);
+  if (prepare) void prepareComputer();
+  if (prompt !== undefined) void (prompt ? takeTurn(prompt) : rehearseTurn());
   if (answer) waitingCall.writeHead(answer.status, answer.headers).end(answer.body);
+  if (capture) void captureFiles(capture);
 }
 process.exit();
