@@ -8,7 +8,7 @@ import { constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants as system } from "node:os";
 import { createInterface } from "node:readline";
-import type { Readable, Writable } from "node:stream";
+import { Readable, type Writable } from "node:stream";
 import type { Environment } from "./harness/environment.js";
 import { partsOfRuntime } from "./processes.js";
 
@@ -47,11 +47,9 @@ while True:
 `;
 
 export interface Launched {
-  readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
   readonly exit: Promise<[code: number | null, signal: string | null]>;
-  kill(): void;
 }
 
 interface Order {
@@ -59,6 +57,8 @@ interface Order {
   readonly argument: string;
   readonly cwd: string;
   readonly env: Environment;
+  /** If it fails, the command is killed. */
+  readonly input?: AsyncIterable<Uint8Array>;
 }
 
 let current: Launcher | undefined;
@@ -77,8 +77,13 @@ export async function launch(order: Order): Promise<Launched> {
     }
   }
   const child = spawn(order.command, [order.argument], { cwd: order.cwd, env: order.env, detached: true });
-  const { stdin, stdout, stderr } = child;
-  return { stdin, stdout, stderr, exit: once(child, "exit") as Launched["exit"], kill: () => child.kill("SIGKILL") };
+  feed(child.stdin, order.input ?? [], () => child.kill("SIGKILL"));
+  return { stdout: child.stdout, stderr: child.stderr, exit: once(child, "exit") as Launched["exit"] };
+}
+
+function feed(stdin: Writable, input: AsyncIterable<Uint8Array> | Uint8Array[], kill: () => void): void {
+  stdin.on("error", () => {});
+  Readable.from(input).on("error", kill).pipe(stdin);
 }
 
 /** Frees its memory. The next script starts another. */
@@ -116,13 +121,13 @@ class Launcher {
   }
 
   /** Throws only if the order has not been given. */
-  async launch({ command, argument, cwd, env }: Order): Promise<Launched> {
-    const [input, output, errors] = (await this.wake().hear()).split(" ");
+  async launch({ command, argument, cwd, env, input }: Order): Promise<Launched> {
+    const [toStdin, fromStdout, fromStderr] = (await this.wake().hear()).split(" ");
     const open = (end: string | undefined, writable: boolean): Socket => {
       const flags = (writable ? constants.O_WRONLY : constants.O_RDONLY) | constants.O_NONBLOCK;
       return new Socket({ fd: openSync(`/proc/${this.python.pid}/fd/${end}`, flags), writable, readable: !writable });
     };
-    const [stdin, stdout, stderr] = [open(input, true), open(output, false), open(errors, false)];
+    const [stdin, stdout, stderr] = [input && open(toStdin, true), open(fromStdout, false), open(fromStderr, false)];
     const fields = [cwd, command, argument, ...Object.entries(env).map(([name, value]) => `${name}=${value}`)];
     this.orders.write(`${Buffer.from(fields.join("\0")).toString("hex")}\n`);
     this.hasLaunched = true;
@@ -133,10 +138,11 @@ class Launcher {
     let pid = await hearNumber();
     const exit: Launched["exit"] = hearNumber().then((status) => {
       pid = 0;
-      stdin.destroy();
+      stdin?.destroy();
       return status >= 0 ? [status, null] : [null, signalName(-status)];
     });
-    return { stdin, stdout, stderr, exit, kill: () => pid > 0 && killQuietly(pid) };
+    if (input && stdin) feed(stdin, input, () => pid > 0 && killQuietly(pid));
+    return { stdout, stderr, exit };
   }
 
   async end(): Promise<void> {

@@ -10,7 +10,7 @@ import { emptyDirectory, removeFrom } from "./files/remove.js";
 const { runtime, tmp, home } = computerPaths;
 /** A provider's computer may have no such folder, or one that is not ours. */
 const SHARED_FOLDERS = ["/dev/shm", "/dev/mqueue"];
-const SYSTEM_V_TABLES = ["shm", "sem", "msg"].map((kind) => `/proc/sysvipc/${kind}`);
+const SYSTEM_V_TABLES = ["shm", "sem", "msg"].map((kind) => `/proc/sysvipc/${kind}`).filter(existsSync);
 const SHELL_FILES = [".bashrc", ".bash_profile", ".bash_login", ".bash_aliases", ".profile"];
 
 /** What each harness itself makes in its folder, and in that folder's `tmp`. */
@@ -54,7 +54,7 @@ export function holdsOnlyItsOwn(harness: string): boolean {
 
 function systemVObjects(): string {
   const idsIn = (table: string): string => readFileSync(table, "utf8").replace(/^ *(\S+ +\S+).*$/gm, "$1");
-  return SYSTEM_V_TABLES.filter(existsSync).map(idsIn).join();
+  return SYSTEM_V_TABLES.map(idsIn).join();
 }
 
 /** Make it before the first turn, to note how a new computer is. */

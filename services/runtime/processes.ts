@@ -1,11 +1,12 @@
 /** The other processes of this computer. They all run as our user, in our own PID namespace. */
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { TurnFailure } from "../../shared/base/errors.js";
 import type { ByteString } from "../../shared/checkpoint/tree.js";
 
 const SETTLE_LIMIT_MS = 10_000;
 const FREEZE_LIMIT_MS = 500;
+const MEMORY_EVENTS = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"].find(existsSync);
 
 /** These write no file, and are never taken for something that a turn has left running. */
 export const partsOfRuntime = new Set([process.pid]);
@@ -158,10 +159,9 @@ function writableMappings({ pid }: Process): ByteString[] {
 
 /** How often the kernel has killed a process here for lack of memory, where it says so. */
 export function outOfMemoryKills(): number {
-  for (const path of ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"]) {
-    try {
-      return Number(/^oom_kill (\d+)/m.exec(readFileSync(path, "utf8"))?.[1] ?? 0);
-    } catch {}
+  try {
+    return MEMORY_EVENTS ? Number(/^oom_kill (\d+)/m.exec(readFileSync(MEMORY_EVENTS, "utf8"))?.[1] ?? 0) : 0;
+  } catch {
+    return 0;
   }
-  return 0;
 }

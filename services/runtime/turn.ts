@@ -65,7 +65,8 @@ export async function takeTurn(computer: ComputerState, request: TakeTurn, strea
     // A script reads its standard input from the stream, and is neither steered nor answered.
     if (!request.as_script && request.agent.harness !== "shell") listen().catch(() => {});
     const goesOn = (request.earlier_model_calls ?? 0) > 0;
-    const prompt = { message: request.message, attachments, stdin: bytes(request.stdin_bytes), goesOn };
+    const stdin = request.stdin_bytes > 0 ? bytes(request.stdin_bytes) : undefined;
+    const prompt = { message: request.message, attachments, stdin, goesOn };
     const { structuredOutput } = await computer.turn(request, prompt, io);
     await say({ kind: "result", failure: null, structured_output: structuredOutput });
   } catch (error) {

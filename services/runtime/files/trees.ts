@@ -75,6 +75,10 @@ export class Trees {
   /** When the last capture of files in use began, if no other has followed. */
   private inUseAt: number | undefined;
 
+  constructor() {
+    mkdirSync(CONVERSATIONS, { recursive: true });
+  }
+
   async restore(location: CheckpointLocation, read: ReadPack): Promise<void> {
     // It starts while the first packs are on their way.
     const stamper = new Stamper();
@@ -109,8 +113,9 @@ export class Trees {
   }
 
   /** Whether an agent's conversation files are still those of the checkpoint. If not, the computer must be retired. */
-  isConversationUntouched(agentId: string): Promise<boolean> {
-    return this.isUntouched(conversationFolder(agentId));
+  async isConversationUntouched(agentId: string): Promise<boolean> {
+    const root = conversationFolder(agentId);
+    return !this.nodes.has(root) || this.isUntouched(root);
   }
 
   /** Throws unless that is so for every agent. Folders that a checkpoint would not have are removed. */

@@ -14,8 +14,8 @@ import type { TranscriptWatch } from "./transcript-watch.js";
 export interface TurnPrompt {
   readonly message: string;
   readonly attachments: readonly AttachedFile[];
-  /** For scripts. */
-  readonly stdin: AsyncIterable<Uint8Array>;
+  /** For a script that has any. */
+  readonly stdin?: AsyncIterable<Uint8Array>;
   /** The model has been called in this turn before, in another computer. */
   readonly goesOn?: boolean;
 }

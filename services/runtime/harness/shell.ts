@@ -1,5 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { Readable } from "node:stream";
 import { setImmediate as nextLoop } from "node:timers/promises";
 import { computerPaths } from "../../../schemas/frames.js";
 import { MiB } from "../../../schemas/limits.js";
@@ -19,12 +18,8 @@ const MAX_BYTES_AFTER_EXIT = MiB;
 export async function runScript(prompt: TurnPrompt, io: TurnIo, environment: Environment): Promise<TurnOutcome> {
   writeFileSync(SCRIPT, prompt.message);
   const env = { ...environment, TURNKEEP_ATTACHMENTS: prompt.attachments.map(({ path }) => path).join("\n") };
-  const bash = await launch({ command: "bash", argument: SCRIPT, cwd: workingFolder(), env });
+  const bash = await launch({ command: "bash", argument: SCRIPT, cwd: workingFolder(), env, input: prompt.stdin });
   const errors = new Tail(bash.stderr);
-  bash.stdin.on("error", () => {});
-  Readable.from(prompt.stdin)
-    .on("error", () => bash.kill())
-    .pipe(bash.stdin);
 
   let heard = 0;
   let sending: Promise<void> = Promise.resolve();

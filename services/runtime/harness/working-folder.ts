@@ -10,8 +10,8 @@ export function workingFolder(): string {
   const { workspace } = computerPaths;
   const note = `${workspace}/${repositoryNotes.workingFolder}`;
   try {
-    const stats = statSync(note);
-    if (!stats.isFile() || stats.size > MAX_PATH_BYTES) return workspace;
+    const stats = statSync(note, { throwIfNoEntry: false });
+    if (!stats?.isFile() || stats.size > MAX_PATH_BYTES) return workspace;
     const folder = realpathSync(`${workspace}/${readFileSync(note, "utf8")}/`);
     return folder.startsWith(`${workspace}/`) ? folder : workspace;
   } catch {
