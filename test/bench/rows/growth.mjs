@@ -90,36 +90,40 @@ export async function queued(bench, report) {
   compareAll(report, "queued sessions", results);
 }
 
-export async function stored(bench, report) {
+/** A deployment with copies of one real run, ten to a session and ten to a second. */
+async function deployWithRuns(bench, count) {
   const { client, settings, sql } = await bench.deploy({ provider: "idle" });
   const { turn } = await openDriver(bench, settings.namespace);
   await turn("original");
-  let copies = 0;
-  const results = await atSizes([10_000, 100_000], async (count) => {
-    // Copies of one real run, ten to a session and ten to a second.
-    const copy = (table, changes, where) =>
-      sql(
-        `insert into ${table} select (json_populate_record(original, json_build_object(${changes}))).*
-         from ${table} original, generate_series($1::integer, $2 - 1) n where ${where}`,
-        [copies, count],
-      );
-    const ofRun = "'run_id', 'copy' || n, 'session_id', 'copy' || n / 10, 'session_seq', n % 10";
-    await copy("admissions", ofRun, "session_id = 'original'");
-    await copy("runs", `${ofRun}, 'created_at', created_at - n * 100`, "session_id = 'original'");
-    await copy(
-      "run_events",
-      "'run_id', 'copy' || n",
-      "run_id in (select run_id from runs where session_id = 'original')",
+  const copy = (table, changes, where) =>
+    sql(
+      `insert into ${table} select (json_populate_record(original, json_build_object(${changes}))).*
+       from ${table} original, generate_series(0, $1 - 1) n where ${where}`,
+      [count],
     );
-    await sql("analyze");
-    copies = count;
-    await medianOf(100, () => turn("measured"));
-    return {
-      "a turn, ms": await medianOf(50, () => timed(() => turn("measured"))),
-      "a page of the queue's runs, ms": await medianOf(30, () => timed(() => client.http.json("/queue/jobs"))),
-    };
+  const ofRun = "'run_id', 'copy' || n, 'session_id', 'copy' || n / 10, 'session_seq', n % 10";
+  await copy("admissions", ofRun, "session_id = 'original'");
+  await copy("runs", `${ofRun}, 'created_at', created_at - n * 100`, "session_id = 'original'");
+  await copy(
+    "run_events",
+    "'run_id', 'copy' || n",
+    "run_id in (select run_id from runs where session_id = 'original')",
+  );
+  await sql("analyze");
+  return { turn: () => turn("measured"), page: () => client.http.json("/queue/jobs") };
+}
+
+export async function stored(bench, report) {
+  const [usual, tenfold] = await atSizes([10_000, 100_000], (count) => deployWithRuns(bench, count));
+  const measure = (work, rounds) =>
+    interleave(rounds, { usual: () => timed(usual[work]), tenfold: () => timed(tenfold[work]) });
+  const turns = await measure("turn", { rounds: 50, warmUp: 100 });
+  const pages = await measure("page", { rounds: 30, warmUp: 2 });
+  const figuresOf = (size) => ({
+    "a turn, ms": median(turns[size]),
+    "a page of the queue's runs, ms": median(pages[size]),
   });
-  compareAll(report, "stored runs", results);
+  compareAll(report, "stored runs", ["usual", "tenfold"].map(figuresOf));
 }
 
 export async function subscribers(bench, report) {
