@@ -8,6 +8,7 @@ import { newId } from "../support/http.js";
 const docker = openEngine(undefined);
 const agents = {
   claude: { harness: "claude" },
+  codex: { harness: "codex" },
   shell: { harness: "shell" },
   based: { harness: "shell", setup: "echo built > base" },
   roomy: { harness: "shell", limits: { tmp_mb: 7 } },
@@ -78,20 +79,23 @@ test("readying a cold session takes a spare, and makes its next turn warm", asyn
   expect(await containerOf(warm)).toBe(spare);
 });
 
-test("readying starts Claude Code on its conversation, unless that would run the repository's hooks", async () => {
+test.for([
+  ["claude", ".claude/settings.json"],
+  ["codex", ".codex/hooks.json"],
+])("readying starts %s for its conversation, unless that could run the hooks in %s", async ([harness, settings]) => {
   const session = newId();
   const harnessesAfterReadying = async () => {
     await deployment.dropComputer(session);
     await deployment.request(`/sessions/${session}/computer`, { method: "POST" });
-    return (await deployment.complete("shell", session, "pgrep -x claude; true")).content;
+    return (await deployment.complete("shell", session, `pgrep -x ${harness}; true`)).content;
   };
-  await deployment.complete("claude", session, "$ echo the first turn");
+  await deployment.complete(harness, session, "$ echo the first turn");
   const pid = await harnessesAfterReadying();
   expect(pid).toMatch(/^\d+\n$/);
   const hooks = { hooks: { SessionStart: [{ hooks: [{ type: "command", command: "touch hooked" }] }] } };
-  const addHooks = `mkdir .claude; echo '${JSON.stringify(hooks)}' > .claude/settings.json`;
-  const next = await deployment.complete("claude", session, `$ ${addHooks}; pgrep -x claude`);
-  expect(next.content.split("\n").at(-1)).toBe(pid.trim());
+  const addHooks = `mkdir .${harness}; echo '${JSON.stringify(hooks)}' > ${settings}`;
+  const next = await deployment.complete(harness, session, `$ ${addHooks}; pgrep -x ${harness}`);
+  expect(next.content.trim().split("\n").at(-1)).toBe(pid.trim());
   expect(deployment.model.requests.at(-1).text).toContain("echo the first turn");
   expect(await harnessesAfterReadying()).toBe("");
 });

@@ -1,35 +1,40 @@
 /** Codex, through `app-server`. One process takes every turn that this computer gives it. */
 
 import { spawn } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { relative } from "node:path";
 import { computerPaths, type TakeTurn } from "../../../../schemas/frames.js";
 import { conversationFolder } from "../../files/trees.js";
 import { environmentOf, executableOf } from "../../processes.js";
-import { cannotResume, Family } from "../child.js";
+import { Family } from "../child.js";
 import { DUMMY_KEY, type Environment, freshHarnessHome, packageManifest, packagePath } from "../environment.js";
 import type { Harness, HarnessDriver, TurnIo, TurnOutcome, TurnPrompt } from "../harness.js";
 import { watchFiles } from "../instructions.js";
-import { HELPER_VARIABLE, keepsConnections } from "../mcp-servers.js";
-import { PlanMode } from "../plan-mode.js";
+import { HELPER_VARIABLE, keepsConnections, mcpEndpoints } from "../mcp-servers.js";
 import { composePrompt } from "../prompt.js";
 import { awaitTranscript, sizeOfFile } from "../transcript.js";
 import { TranscriptWatch } from "../transcript-watch.js";
+import { workingFolderAndAbove } from "../working-folder.js";
 import { answerCheck } from "./answer.js";
-import { checkSandbox, instructionUpdate, KEY_VARIABLE, threadSettings, writeConfig } from "./config.js";
+import { checkSandbox, KEY_VARIABLE, writeConfig } from "./config.js";
 import { JsonRpc } from "./json-rpc.js";
+import { type OpenThread, openThread } from "./thread.js";
 import { CodexTurn, textInput } from "./turn.js";
 
 const PACKAGE = "@openai/codex";
 const TURN_BEGAN = '"type":"task_started"';
 const TURN_ENDED = '"type":"task_complete"';
-const IN_PLAN_MODE = '"mode":"plan"';
 const READ_AT_START = ["AGENTS.md", "AGENTS.override.md", ".codex", ".agents", `${computerPaths.home}/.agents`];
 
-export const codex: HarnessDriver = { open: openCodex };
+export const codex: HarnessDriver = { startsQuietly, open: openCodex };
+
+/** A project's settings and hooks name programs. */
+function startsQuietly(agent: TakeTurn["agent"]): boolean {
+  return mcpEndpoints(agent).length === 0 && !workingFolderAndAbove().some((folder) => existsSync(`${folder}/.codex`));
+}
 
 async function openCodex(request: TakeTurn, environment: Environment): Promise<Harness> {
-  const { agent_id, agent, conversation, output_schema } = request;
+  const { agent_id, agent, output_schema } = request;
   const { version } = packageManifest(PACKAGE);
   const checkAnswer = output_schema ? await answerCheck(output_schema) : undefined;
   const home = freshHarnessHome("codex", agent_id, "sessions");
@@ -50,50 +55,25 @@ async function openCodex(request: TakeTurn, environment: Environment): Promise<H
   });
   server.send({ method: "initialized" });
 
-  const settings = threadSettings(agent);
-  type Opened = { thread: { id: string }; model: string };
-  const { thread, model } = conversation
-    ? await server
-        .call<Opened>("thread/resume", { ...settings, threadId: conversation.native_id, excludeTurns: true })
-        .catch((error: unknown) => Promise.reject(cannotResume(conversation, version, error)))
-    : await server.call<Opened>("thread/start", settings);
-  if (conversation && thread.id !== conversation.native_id)
-    throw cannotResume(conversation, version, "It opened another.");
-
-  const folder = conversationFolder(agent_id);
-  let transcript = conversation ? `${folder}/${conversation.path}` : undefined;
-  const written = transcript ? readFileSync(transcript) : undefined;
-  const planMode = new PlanMode(request, thread.id);
-  const hasPlanned = planMode.isOn || Boolean(written?.includes(IN_PLAN_MODE));
-  const update = written && instructionUpdate(agent, written);
-  if (update) await server.call("thread/inject_items", { threadId: thread.id, items: [update] });
-  const findTranscript = (): string | undefined => {
-    if (transcript) return transcript;
-    const found = readdirSync(folder, { recursive: true, encoding: "utf8" }).find((path) =>
-      path.endsWith(`${thread.id}.jsonl`),
-    );
-    transcript = found && `${folder}/${found}`;
-    return transcript;
-  };
-
   // Servers that the workspace's own configuration names cannot be told from commands left running, so they are started anew.
   let isReusable =
     !request.plan && !keepsConnections(agent) && !existsSync(`${computerPaths.workspace}/.codex/config.toml`);
 
+  const folder = conversationFolder(agent_id);
+  let thread: OpenThread | undefined;
   let watch: TranscriptWatch | undefined;
 
   const turn = async (prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> => {
-    watch = new TranscriptWatch(folder, findTranscript, sizeOfFile(transcript));
+    // Not sooner, since that may write to the transcript, and the process may have been started ahead of any turn.
+    thread ??= await openThread(server, request, version);
+    const { findTranscript } = thread;
+    watch = new TranscriptWatch(folder, findTranscript, sizeOfFile(findTranscript()));
     const { text, inline } = composePrompt(prompt, (type) => type !== "application/pdf");
     const images = inline.map(({ mediaType, base64 }) => ({
       type: "image",
       url: `data:${mediaType};base64,${base64}`,
     }));
-    const taking = new CodexTurn(
-      { server, request, id: thread.id, model, planMode, hasPlanned, checkAnswer },
-      io,
-      watch,
-    );
+    const taking = new CodexTurn({ ...thread, server, request, checkAnswer }, io, watch);
     let from = 0;
     const id = await taking.run([textInput(text), ...images], () => {
       from = sizeOfFile(findTranscript());
@@ -115,7 +95,7 @@ async function openCodex(request: TakeTurn, environment: Environment): Promise<H
   );
   return {
     turn,
-    conversation: () => watch && { version, nativeId: thread.id, watch },
+    conversation: () => thread && watch && { version, nativeId: thread.id, watch },
     canContinue: () => isReusable && family.isWhole() && areFilesUnchanged(),
     ownProcesses: (all) => family.members(all),
   };

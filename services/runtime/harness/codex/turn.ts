@@ -5,7 +5,6 @@
 import type { TakeTurn } from "../../../../schemas/frames.js";
 import { TurnFailure } from "../../../../shared/base/errors.js";
 import type { TurnIo } from "../harness.js";
-import type { PlanMode } from "../plan-mode.js";
 import type { TranscriptWatch } from "../transcript-watch.js";
 import type { AnswerCheck } from "./answer.js";
 import { answerCodex } from "./approvals.js";
@@ -13,15 +12,11 @@ import { approvalSettings } from "./config.js";
 import { Dialogue } from "./dialogue.js";
 import type { Incoming, JsonRpc } from "./json-rpc.js";
 import { CodexOutput } from "./output.js";
+import type { OpenThread } from "./thread.js";
 
-export interface Thread {
+export interface Thread extends OpenThread {
   readonly server: JsonRpc;
   readonly request: TakeTurn;
-  readonly id: string;
-  readonly model: string;
-  readonly planMode: PlanMode;
-  /** A thread remembers plan mode, so one that has been in it is always told its mode. */
-  readonly hasPlanned: boolean;
   /** For a turn with an `output_schema`. */
   readonly checkAnswer?: AnswerCheck;
 }
