@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { startBare } from "../bare.mjs";
 import { interleave, timed } from "../report.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
-import { claudeTurn } from "./turns.mjs";
+import { toolTurn } from "./turns.mjs";
 
 const TURNS = 50;
 /** The whole-archive method is slow and steady, so it is taken in every fifth round. */
@@ -38,7 +38,7 @@ export async function large(bench, report) {
   const samples = await interleave(
     { rounds: TURNS - 2, warmUp: 2 },
     {
-      ours: claudeTurn(client, "large", results, true),
+      ours: toolTurn(client, "large", results, true),
       walk: () => timed(() => bare.ask("walk")),
       restic: (turn) => sh(change(turn)).then(() => timed(() => sh("restic backup -q ."))),
       whole: (turn) =>

@@ -9,7 +9,7 @@ import { machineCpuMs } from "../cpu.mjs";
 import { interleave, median, timed } from "../report.mjs";
 import { completed } from "../stack.mjs";
 import { archiveOf, change, importInto, serveArchive } from "../workspaces.mjs";
-import { claudeTurn } from "./turns.mjs";
+import { toolTurn } from "./turns.mjs";
 
 const ROUNDS = { rounds: 7, warmUp: 1 };
 /** Until the worker has a spare again. Starting it slows neither side. */
@@ -63,7 +63,7 @@ async function coldTurn(bench, report, size, { label = `cold turn, ${size}`, atM
   const results = [];
   await importInto(client, size, archive);
   await dropComputer(size);
-  const turn = claudeTurn(client, size, results, false);
+  const turn = toolTurn(client, size, results, false);
   const afterwards = () => dropComputer(size);
   await besideBare(report, { label, archive, atMost, refillMs: REFILL_MS.empty, turn, afterwards, results });
   return settings;
@@ -102,7 +102,7 @@ export async function base(bench, report) {
   const agents = { claude: { harness: "claude", upstreams: Object.keys(upstreams), setup: script } };
   const { client, dropComputer } = await bench.deploy({ upstreams, agents });
   const results = [];
-  const turn = (round) => claudeTurn(client, `base-${round}`, results, false)(round);
+  const turn = (round) => toolTurn(client, `base-${round}`, results, false)(round);
   const afterwards = (round) => dropComputer(`base-${round}`);
   const label = "first turn on a large base";
   await besideBare(report, { label, archive, atMost: 0.6, refillMs: REFILL_MS.onBase, turn, afterwards, results });
@@ -111,18 +111,17 @@ export async function base(bench, report) {
   report.figure("in the base", Number(content), "files");
 }
 
-export async function readied(bench, report) {
-  const { client, dropComputer } = await bench.deploy();
-  const archive = archiveOf(bench, "small");
+async function readiedTurn(report, { client, dropComputer }, archive, agent_id) {
+  const session = `readied-${agent_id}`;
   const results = { readied: [], warm: [] };
-  await importInto(client, "readied", archive);
-  const turns = ["readied", "warm"].map((side) => claudeTurn(client, "readied", results[side], true));
+  await importInto(client, session, archive);
+  const turns = ["readied", "warm"].map((side) => toolTurn(client, session, results[side], true, agent_id));
   const samples = await interleave(
     { ...ROUNDS, settleMs: 150 },
     {
       readied: async (round) => {
-        await dropComputer("readied");
-        await client.session("readied", { agent_id: "claude" }).readyComputer();
+        await dropComputer(session);
+        await client.session(session, { agent_id }).readyComputer();
         // A person is typing.
         await sleep(REFILL_MS.empty + 500);
         return turns[0](round);
@@ -132,5 +131,10 @@ export async function readied(bench, report) {
   );
   const ratio = report.times("after POST /computer", samples.readied) / report.times("the next, warm", samples.warm);
   report.phases(results.readied.slice(ROUNDS.warmUp));
-  report.compare("turn on a readied computer ÷ warm turn", ratio, { atMost: 3 });
+  report.compare(`${agent_id} turn on a readied computer ÷ warm turn`, ratio, { atMost: 3 });
+}
+
+export async function readied(bench, report) {
+  const deployment = await bench.deploy();
+  for (const agent of ["claude", "codex"]) await readiedTurn(report, deployment, archiveOf(bench, "small"), agent);
 }

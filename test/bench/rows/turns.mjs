@@ -5,11 +5,11 @@ import { completed, WARM_UP_TURNS } from "../stack.mjs";
 import { archiveOf, change, importInto } from "../workspaces.mjs";
 import { openDriver } from "./queue.mjs";
 
-/** Returns a measurement of one Claude tool turn, from submitting it to its final event. */
-export function claudeTurn(client, session_id, results, resumed) {
+/** Returns a measurement of one turn with a tool call, from submitting it to its final event. */
+export function toolTurn(client, session_id, results, resumed, agent_id = "claude") {
   return (turn) =>
     timed(async () => {
-      const result = await completed(client.run({ agent_id: "claude", session_id, message: `$ ${change(turn)}` }));
+      const result = await completed(client.run({ agent_id, session_id, message: `$ ${change(turn)}` }));
       if (results.push(result) > 1 && result.metadata.sandbox.resumed !== resumed)
         throw new Error("The turn took the other path.");
     });
@@ -35,7 +35,7 @@ export async function warm(bench, report) {
   const results = [];
   const rounds = { rounds: 60, warmUp: 15, settleMs: 150 };
   const samples = await interleave(rounds, {
-    ours: claudeTurn(client, "warm", results, true),
+    ours: toolTurn(client, "warm", results, true),
     bare: (turn) => timed(() => bare.ask("keptAlive", `$ ${change(turn)}`)),
     peer: (turn) => timed(() => peer.ask("peer", `$ ${change(turn)}`)),
     thin: (turn) => timed(() => thinTurn(`$ ${change(turn)}`)),
@@ -52,7 +52,7 @@ export async function warm(bench, report) {
 
   const thawed = [];
   const afterPause = { rounds: 11, settleMs: settings.worker.pause_after_seconds * 1000 + 500 };
-  const { frozen } = await interleave(afterPause, { frozen: claudeTurn(client, "warm", thawed, true) });
+  const { frozen } = await interleave(afterPause, { frozen: toolTurn(client, "warm", thawed, true) });
   report.times("Turnkeep, from a frozen container", frozen);
   report.phases(thawed);
 }
