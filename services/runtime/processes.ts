@@ -96,8 +96,16 @@ export async function quiesce(keep: (all: readonly Process[]) => ReadonlySet<num
     }
     if (performance.now() > giveUpAt)
       throw new TurnFailure("capture_timeout", "A process of the turn could not be stopped.");
-    if (round > 2) await sleep(1);
+    if (round <= 2) continue;
+    releaseVforks(all);
+    await sleep(1);
   }
+}
+
+/** A parent in vfork stops only once its child has started a program, so that child must run on for a moment. */
+function releaseVforks(all: readonly Process[]): void {
+  const waiting = new Set(all.filter(({ state }) => state === "D").map(({ pid }) => pid));
+  for (const { pid, parent } of all) if (waiting.has(parent)) signal(pid, "SIGCONT");
 }
 
 export interface Frozen extends Pick<Quiet, "mapped"> {

@@ -9,6 +9,19 @@ const open = await serve(remoteCounter());
 afterAll(remote.stop);
 afterAll(open.stop);
 
+/** Beside this server, a process waits in vfork for a child that waits to open a pipe. */
+const SPAWN =
+  'import os; os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "/tmp/gate", 0, 0)])';
+const spawningServer = {
+  command: "bash",
+  args: [
+    "-c",
+    `mkfifo /tmp/gate; /usr/bin/python3 -c '${SPAWN}' & exec "$0" "$@"`,
+    localCounter.command,
+    ...localCounter.args,
+  ],
+};
+
 const kinds = {
   tuned: {
     system_prompt: "You are OWN-PROMPT.",
@@ -23,6 +36,7 @@ const kinds = {
     subagents: { poet: { description: "Writes verse", prompt: "You are THE-POET." } },
   },
   linked: { mcp_servers: { open: { url: `${open.url}/mcp` } }, allowed_hosts: [`127.0.0.1:${open.port}`] },
+  spawning: { mcp_servers: { local: spawningServer } },
   plain: {},
   unread: { setting_sources: [] },
 };
@@ -127,6 +141,13 @@ describe.each([
   test("uses an MCP server on an allowed host", async () => {
     const run = await deployment.complete(`${harness}-linked`, newId(), "@tool mcp__open__count {}");
     expect(run.content).toMatch(/^\[scripted model\]\ncall \d$/);
+  });
+
+  test("keeps a turn that ends while a helper is starting a program", async () => {
+    // The child opens the path anew once it has been stopped, and then finds a file.
+    const script = "until [ $(pgrep -cx python3) = 2 ]; do :; done; rm /tmp/gate; touch /tmp/gate; echo open";
+    const run = await deployment.complete(`${harness}-spawning`, newId(), `$ ${script}`);
+    expect(run.content).toContain("open");
   });
 
   test("answers in the shape of output_schema", async () => {
