@@ -188,7 +188,8 @@ export class ComputerState {
     const { taken, beside } = this;
     this.beside = undefined;
     const toSalvage = request.stopped && !request.files_only ? taken?.harness.conversation()?.watch : undefined;
-    if (toSalvage) await letWrite(toSalvage);
+    // A folder may go away under its search, which is no reason to give up the work.
+    if (toSalvage) await letWrite(toSalvage).catch(() => {});
     await beside?.terminal?.hangUp();
     await beside?.services.stop(request.stopped);
     const { killed, mapped } = await quiesce(

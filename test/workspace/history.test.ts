@@ -185,6 +185,20 @@ describe("stopped work", () => {
     expect(await user.text(fork.session_id, "files/work")).toBe("mark-stopped\n");
     expect(await recall("claude", fork.session_id)).toEqual(["mark-good", "mark-stopped"]);
   });
+
+  test("of a Claude turn that is cancelled as a command ends holds that command's result", async () => {
+    const session_id = newId();
+    const { nats, namespace } = deployment.settings;
+    const client = await connect({ nats: nats.url, natsToken: nats.token, namespace });
+    const run = client.run({ agent_id: "claude", session_id, message: "$ echo result-$((6 * 7))\n@wait 60\n$ true" });
+    for await (const { event } of run) if (event === "ToolCallCompleted") await run.cancel();
+    await client.close();
+
+    await user.task(session_id, "keep", { run_id: run.run_id });
+    const probe = newId("probe");
+    await deployment.complete("claude", session_id, probe);
+    expect(deployment.model.requestsWith(probe).at(-1).text).toContain("result-42");
+  });
 });
 
 test("a command runs in queue order with the session's agent, and commits or discards", async () => {

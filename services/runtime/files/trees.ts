@@ -76,6 +76,7 @@ export class Trees {
   private inUseAt: number | undefined;
 
   constructor() {
+    // Each warm turn lists it, even if no agent has a conversation.
     mkdirSync(CONVERSATIONS, { recursive: true });
   }
 
@@ -112,7 +113,10 @@ export class Trees {
     for (const root of this.nodes.keys()) if (!this.thawedAt.has(root)) this.thawedAt.set(root, Date.now());
   }
 
-  /** Whether an agent's conversation files are still those of the checkpoint. If not, the computer must be retired. */
+  /**
+   * Whether an agent's conversation files are still those of the checkpoint. If not, the computer must be retired.
+   * In a warm computer, call `checkConversations` first: only that finds a folder which no checkpoint has.
+   */
   async isConversationUntouched(agentId: string): Promise<boolean> {
     const root = conversationFolder(agentId);
     return !this.nodes.has(root) || this.isUntouched(root);

@@ -14,7 +14,7 @@ import type { TranscriptWatch } from "./transcript-watch.js";
 export interface TurnPrompt {
   readonly message: string;
   readonly attachments: readonly AttachedFile[];
-  /** For a script that has any. */
+  /** A script's standard input, unless that is empty. */
   readonly stdin?: AsyncIterable<Uint8Array>;
   /** The model has been called in this turn before, in another computer. */
   readonly goesOn?: boolean;
