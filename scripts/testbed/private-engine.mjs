@@ -49,6 +49,8 @@ export async function startPrivateEngine() {
     const containers = await docker.listContainers({ all: true }).catch(() => []);
     await Promise.allSettled(containers.map(({ Id }) => docker.getContainer(Id).remove({ force: true })));
     await halt();
+    // Under runsc, a container's shim can outlive it. Only this engine's shims name its folder.
+    spawnSync("pkill", ["-KILL", "-f", `containerd-shim.* -address ${folder}/`]);
     const mounts = readFileSync("/proc/mounts", "utf8")
       .split("\n")
       .map((line) => line.split(" ")[1] ?? "");
