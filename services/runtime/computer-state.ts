@@ -98,7 +98,7 @@ export class ComputerState {
       this.live = undefined;
     }
     await quiesce((all) => this.live?.harness.ownProcesses(all) ?? new Set());
-    // As Claude Code resumes, it repeats some notes at the transcript's end. The next turn must find the checkpoint's.
+    // As Claude Code resumes, it touches the transcript and may add notes. The next turn must find the checkpoint's.
     await undoNotes();
   }
 
