@@ -100,6 +100,16 @@ test.for([
   expect(await harnessesAfterReadying()).toBe("");
 });
 
+test("Claude Code can write a plan, and be readied, after the cleanup that it does some seconds into a turn", async () => {
+  const session = newId();
+  const awaitCleanup = "until [ -e /runtime/claude/.last-cleanup ]; do sleep 0.2; done";
+  const slow = await deployment.complete("claude", session, `$ ${awaitCleanup}; ls -d /runtime/claude/plans/`);
+  expect(slow.tools).toMatchObject([{ tool_call_error: false }]);
+  await deployment.dropComputer(session);
+  await deployment.request(`/sessions/${session}/computer`, { method: "POST" });
+  expect((await deployment.complete("claude", session, "hello")).metadata.sandbox.resumed).toBe(true);
+});
+
 test("a spare holds an agent's base for a new session, and is not given to one that has gone on from it", async () => {
   const first = newId();
   await deployment.complete("based", first, "rm base; echo mine > own");

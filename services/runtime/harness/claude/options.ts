@@ -1,6 +1,6 @@
 /** An agent's settings, as options of Claude Code. */
 
-import { mkdirSync, symlinkSync } from "node:fs";
+import { appendFileSync, mkdirSync, symlinkSync } from "node:fs";
 import type { Options, PermissionMode } from "@anthropic-ai/claude-agent-sdk";
 import type { AgentSettings } from "../../../../schemas/agent.js";
 import { computerPaths, type TakeTurn, tunnelPaths } from "../../../../schemas/frames.js";
@@ -48,6 +48,8 @@ export function claudeOptions(
   // Its own temporary files must outlive /tmp, which is emptied while it is stopped.
   mkdirSync(`${home}/tmp`);
   mkdirSync(plansFolder(agent_id), { recursive: true });
+  // Some seconds after it starts, it removes empty folders here. It could then write no plan.
+  appendFileSync(`${plansFolder(agent_id)}/.keep`, "");
   symlinkSync(plansFolder(agent_id), `${home}/plans`);
   const { allowed_tools = [], disallowed_tools = [] } = agent;
   const servers = mcpEndpoints(agent).map(([name, server]) => [
