@@ -168,12 +168,13 @@ export class ComputerState {
 
   private async save(request: TakeCapture, emit: Emit): Promise<CaptureMessage> {
     const { taken } = this;
-    const watch = taken?.harness.conversation()?.watch;
+    const { watch, hidesCall } = taken?.harness.conversation() ?? {};
     const order = { ...request, agentId: taken?.request.agent_id, mapped: new Set<string>() };
     const frozen = watch && !this.trees.isStillTooLarge(order) && (await freezeAtCut(watch));
     if (!taken || !frozen) return { kind: "passed" };
     const releaseLogs = this.beside?.services.holdLogs();
     try {
+      if (hidesCall?.()) return { kind: "passed" };
       const trees = await this.trees.capture({ ...order, mapped: frozen.mapped }, emit);
       taken.io.markCut(watch?.steered ?? 0).catch(() => {});
       return this.summary(trees, unfinished(taken), []);

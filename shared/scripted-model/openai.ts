@@ -44,6 +44,8 @@ const YIELD_MS = 30_000;
 const SCRIPT_YIELD_MS = 3_600_000;
 /** What Codex gives as the result of a call that was open when its process ended. */
 const INTERRUPTED = "aborted";
+/** What it gives if a steering message has ended its wait for a script. */
+const STILL_RUNNING = /^Script running with cell ID (\S+)/;
 const ANSWER_WAIT_SECONDS = 600;
 const AGENT_MESSAGE = /^Message Type: (\w+)\n[\s\S]*?Payload:\n([\s\S]*)$/;
 
@@ -54,7 +56,7 @@ const textOf = (parts: string | Parts): string =>
 function readResponses({
   input,
   text: format,
-}: ResponsesRequest): Exchange & { isWaiting: boolean; hasAsked: boolean } {
+}: ResponsesRequest): Exchange & { isWaiting: boolean; hasAsked: boolean; runningCell?: string } {
   let prompts: string[] = [];
   let wantsSummary = false;
   let results: string[] = [];
@@ -62,6 +64,7 @@ function readResponses({
   let steering: string[] = [];
   let isWaiting = false;
   let hasAsked = false;
+  let runningCell: string | undefined;
   let called: string | undefined;
   const prompted = (text: string): void => {
     prompts.push(text);
@@ -69,6 +72,7 @@ function readResponses({
     notices = [];
     steering = [];
     hasAsked = false;
+    runningCell = undefined;
   };
   for (const { type, role, name, output, encrypted_content, ...item } of input) {
     const content = item.content ?? [];
@@ -81,7 +85,8 @@ function readResponses({
     if (output !== undefined && called === ASK_AND_GO_ON) hasAsked = !textOf(output).startsWith(INTERRUPTED);
     if (output !== undefined && called !== "wait_agent" && called !== ASK_AND_GO_ON && textOf(output) !== INTERRUPTED) {
       isWaiting = called === "spawn_agent" && textOf(output).startsWith("{");
-      if (!isWaiting)
+      runningCell = STILL_RUNNING.exec(textOf(output))?.[1];
+      if (!isWaiting && !runningCell)
         results.push(
           textOf(output)
             .replace(/^[\s\S]*?Output:\n/, "")
@@ -99,12 +104,15 @@ function readResponses({
       const answers = answersIn(part.text ?? "");
       results.push(...answers);
       hasAsked &&= answers.length === 0;
-      // The sub-agent that it was waiting for has gone with its computer.
-      if (found.length > 0) isWaiting = false;
+      if (found.length === 0) continue;
+      // What it was waiting for has gone with its computer.
+      isWaiting = false;
+      runningCell = undefined;
     }
     isWaiting &&= kind !== "FINAL_ANSWER";
   }
-  return { prompts, results, notices, steering, isWaiting, hasAsked, wantsSummary, schema: format?.format?.schema };
+  const schema = format?.format?.schema;
+  return { prompts, results, notices, steering, isWaiting, hasAsked, runningCell, wantsSummary, schema };
 }
 
 function callOf(
@@ -130,7 +138,7 @@ function callOf(
   const { tool, args } =
     "tool" in move ? move : { tool: "exec_command", args: { cmd: move.command, yield_time_ms: YIELD_MS } };
   if (tool === "wait_agent") return direct(tool, args, "collaboration");
-  if (tool.startsWith("request_user_input")) return direct(tool, args);
+  if (tool === "wait" || tool.startsWith("request_user_input")) return direct(tool, args);
   if (tool === "apply_patch" && !isCodeMode) return { type: "custom_tool_call", name: tool, input: args };
   if (!isCodeMode) {
     const [, namespace, name = tool] = /^(mcp__.+?)__(.+)$/.exec(tool) ?? [];
@@ -151,6 +159,11 @@ export function answerResponses(request: ResponsesRequest): Answer {
   if (exchange.wantsSummary) return summaryAnswer(exchange);
   if (exchange.hasAsked) return { leads: [{ wait: ANSWER_WAIT_SECONDS }], move: { text: "I wait for your answer." } };
   if (exchange.isWaiting) return { leads: [], move: { tool: "wait_agent", args: {} } };
+  if (exchange.runningCell)
+    return {
+      leads: [],
+      move: { tool: "wait", args: { cell_id: exchange.runningCell, yield_time_ms: SCRIPT_YIELD_MS } },
+    };
   return untilFault(nextAnswer(exchange), request.prompt_cache_key, exchange);
 }
 

@@ -1,6 +1,7 @@
 // A message to a running turn reaches the model once, at its next call, and is never dropped in silence.
 
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { sleep } from "../../shared/base/async.js";
 import { lines, probes, startWitness, THINK } from "../going-on/support.js";
 import { openSocket } from "../http/support.js";
 import { CORE_SERVICES, useDeployment } from "../support/deployment.js";
@@ -26,7 +27,7 @@ const deployment = useDeployment({
     queue: { lease_seconds: 4 },
   },
 });
-const { saved } = probes(deployment);
+const { saved, fileAt, noticesOf } = probes(deployment);
 
 async function startWorker(options = {}) {
   const started = await deployment.start("sandbox-local", {}, options);
@@ -120,6 +121,46 @@ describe.each(["claude", "codex"])("%s", (agent_id) => {
     for (const text of ["first word", "second word", "third word"])
       expect(timesTold(deployment, session, text), text).toBe(1);
   });
+});
+
+// In its code mode, a message ends the wait for a command, and the model is called while that still runs.
+test.for(["as a command starts", "once a command is reported"])(
+  "Codex, steered %s, knows after a crash what was cut off",
+  async (when) => {
+    const worker = await startWorker({ apart: true });
+    const { session, step, hold, seen } = witness.work();
+    const a = hold("a");
+    const message = lines(THINK, step("a"), step("b"));
+    const { run, until } = await begin(deployment, { agent_id: "codex", session_id: session, message });
+    await a.reached;
+    if (when.includes("reported")) await until(({ event }) => event === "ToolCallStarted");
+    await run.steer("a word");
+    await expect.poll(() => deployment.model.requestsWith(session).at(-1).text).toContain("a word");
+    // No event says that a save point was passed over.
+    await (when.includes("reported") ? saved(run, "a\n") : sleep(1500));
+    await worker.kill();
+    await startWorker();
+    expect((await run).content).toMatch(/saw a\nsaw b\nYou also said: a word$/);
+    expect(seen()).toEqual(["a", "a", "b"]);
+    const isToldOfPart = noticesOf(session)[0].includes("may have done part of their work");
+    expect(await fileAt(run, "log")).toBe(isToldOfPart ? "a\na\nb\n" : "a\nb\n");
+  },
+);
+
+test("the scripted model waits for a command whose wait a message has ended", async () => {
+  await startWorker();
+  const { session, step, hold } = witness.work();
+  const a = hold("a");
+  const { run } = await begin(deployment, {
+    agent_id: "codex",
+    session_id: session,
+    message: lines(step("a"), step("b")),
+  });
+  await a.reached;
+  await run.steer("a word");
+  await expect.poll(() => deployment.model.requestsWith(session).at(-1).text).toContain("a word");
+  a.open();
+  expect((await run).content).toMatch(/saw a\nsaw b\n/);
 });
 
 test("a message that comes while the services start is in Claude's first call", async () => {

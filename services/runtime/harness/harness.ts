@@ -49,6 +49,8 @@ export interface OpenConversation {
   readonly version: string;
   readonly nativeId: string;
   readonly watch: TranscriptWatch;
+  /** Whether a call is neither reported as open nor has its result in the transcript. A save point would hide it. */
+  hidesCall?(): boolean;
 }
 
 export interface Harness {

@@ -8,7 +8,7 @@ import { conversationFolder } from "../../files/trees.js";
 import { environmentOf, executableOf } from "../../processes.js";
 import { Family } from "../child.js";
 import { DUMMY_KEY, type Environment, freshHarnessHome, packageManifest, packagePath } from "../environment.js";
-import type { Harness, HarnessDriver, TurnIo, TurnOutcome, TurnPrompt } from "../harness.js";
+import type { Harness, HarnessDriver, OpenConversation, TurnIo, TurnOutcome, TurnPrompt } from "../harness.js";
 import { watchFiles } from "../instructions.js";
 import { HELPER_VARIABLE, keepsConnections, mcpEndpoints } from "../mcp-servers.js";
 import { composePrompt } from "../prompt.js";
@@ -18,6 +18,7 @@ import { workingFolderAndAbove } from "../working-folder.js";
 import { answerCheck } from "./answer.js";
 import { checkSandbox, KEY_VARIABLE, writeConfig } from "./config.js";
 import { JsonRpc } from "./json-rpc.js";
+import { endsInRunningScript } from "./running-script.js";
 import { type OpenThread, openThread } from "./thread.js";
 import { CodexTurn, textInput } from "./turn.js";
 
@@ -61,24 +62,28 @@ async function openCodex(request: TakeTurn, environment: Environment): Promise<H
 
   const folder = conversationFolder(agent_id);
   let thread: OpenThread | undefined;
-  let watch: TranscriptWatch | undefined;
+  let latest: OpenConversation | undefined;
 
   const turn = async (prompt: TurnPrompt, io: TurnIo): Promise<TurnOutcome> => {
     // Not sooner, since that may write to the transcript, and the process may have been started ahead of any turn.
     thread ??= await openThread(server, request, version);
     const { findTranscript } = thread;
-    watch = new TranscriptWatch(folder, findTranscript, sizeOfFile(findTranscript()));
+    const sizeBefore = sizeOfFile(findTranscript());
+    const watch = new TranscriptWatch(folder, findTranscript, sizeBefore);
     const { text, inline } = composePrompt(prompt, (type) => type !== "application/pdf");
     const images = inline.map(({ mediaType, base64 }) => ({
       type: "image",
       url: `data:${mediaType};base64,${base64}`,
     }));
     const taking = new CodexTurn({ ...thread, server, request, checkAnswer }, io, watch);
+    const { output } = taking;
+    // Codex reports a command only some time after it has started it.
+    const hidesCall = (): boolean => !output.hasOpenCall && endsInRunningScript(findTranscript(), sizeBefore);
+    latest = { version, nativeId: thread.id, watch, hidesCall };
     let from = 0;
     const id = await taking.run([textInput(text), ...images], () => {
       from = sizeOfFile(findTranscript());
     });
-    const { output } = taking;
     isReusable &&= !output.hasBusySubagent;
     const path = await awaitTranscript(findTranscript, from, TURN_ENDED);
     const marks = [TURN_BEGAN, id, TURN_ENDED];
@@ -95,7 +100,7 @@ async function openCodex(request: TakeTurn, environment: Environment): Promise<H
   );
   return {
     turn,
-    conversation: () => thread && watch && { version, nativeId: thread.id, watch },
+    conversation: () => latest,
     canContinue: () => isReusable && family.isWhole() && areFilesUnchanged(),
     ownProcesses: (all) => family.members(all),
   };

@@ -81,6 +81,10 @@ export class CodexOutput {
     return [...this.open.values()].some(({ tool_name }) => tool_name === "spawn_agent");
   }
 
+  get hasOpenCall(): boolean {
+    return this.open.size > 0;
+  }
+
   openCall(id: string): ToolCall | undefined {
     return this.open.get(id);
   }
