@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { interleave, median, timed } from "../report.mjs";
 import { CORE, completed, residentMiB } from "../stack.mjs";
 import { openDriver } from "./queue.mjs";
+import { REFILL_MS } from "./starts.mjs";
 
 /** Leaves room for noise, and for a logarithm. */
 const LINEAR = { atMost: 1.3 };
@@ -55,10 +56,11 @@ export async function turns(bench, report) {
     for (let taken = 0; taken < size; taken++) await turn(size);
     return residentMiB(pid);
   });
-  const bySize = (rounds, measure) =>
-    interleave({ rounds, warmUp: 2 }, Object.fromEntries(sizes.map((size) => [size, () => measure(size)])));
+  const bySize = (rounds, measure, settleMs) =>
+    interleave({ rounds, warmUp: 2, settleMs }, Object.fromEntries(sizes.map((size) => [size, () => measure(size)])));
   const warm = await bySize(40, turn);
-  const cold = await bySize(5, (size) => dropComputer(`of${size}`).then(() => turn(size)));
+  // Without the wait, one size could get every spare.
+  const cold = await bySize(5, (size) => dropComputer(`of${size}`).then(() => turn(size)), REFILL_MS.empty);
   const results = sizes.map((size, at) => ({
     "warm turn, ms": median(warm[size]),
     "cold turn, ms": median(cold[size]),

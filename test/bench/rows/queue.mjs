@@ -73,7 +73,7 @@ async function rate(turn, sessions, each) {
   );
 }
 
-export function startFloor(bench) {
+function startFloor(bench) {
   return bench.spawnWith("floor.mjs", {
     postgres: bench.postgres.url,
     nats: { url: bench.nats.url, token: bench.nats.token },

@@ -13,7 +13,7 @@ import { toolTurn } from "./turns.mjs";
 
 const ROUNDS = { rounds: 7, warmUp: 1 };
 /** Until the worker has a spare again. Starting it slows neither side. */
-const REFILL_MS = { empty: 2000, onBase: 3500 };
+export const REFILL_MS = { empty: 2000, onBase: 3500 };
 
 /** Sets a turn that starts cold beside a new container that unpacks the same files and takes a first turn. */
 async function besideBare(report, { label, archive, atMost, refillMs, turn, afterwards, results }) {
