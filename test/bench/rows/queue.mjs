@@ -136,12 +136,12 @@ export async function shell(bench, report) {
     report.figure(`CPU for a turn, ${part}`, (after[part] - before[part]) / turns, "ms");
   const latencies = await interleave(LATENCY_ROUNDS, { ours: () => turn("s0") });
   report.compare(
-    "shell: submit to RunStarted ÷ agno's",
+    "shell: submit to RunStarted ÷ agno's fixed figure",
     report.times("submit to RunStarted", latencies.ours) / AGNO.latencyMs,
     { atMost: 0.25 },
   );
   report.compare(
-    "shell: turns a second ÷ agno's",
+    "shell: turns a second ÷ agno's fixed figure",
     report.figure("Turnkeep", median(rates.ours), "turns/s") / AGNO.runsPerSecond,
     { atLeast: 5 },
   );
